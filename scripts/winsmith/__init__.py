@@ -1,0 +1,1 @@
+"""Build, check and publish Windows conda packages."""

@@ -1,0 +1,3 @@
+from winsmith.cli import main
+
+raise SystemExit(main())

@@ -1,0 +1,64 @@
+"""The command line. Only the chosen command is imported, which keeps start-up short."""
+
+import argparse
+import errno
+import importlib
+import io
+import sys
+from collections.abc import Sequence
+
+from winsmith.errors import WinsmithError
+
+COMMANDS = {
+    "build": "make conda packages from a recipe",
+    "check": "tell whether Windows packages will load, and if not, why",
+    "verify": "install, check and run what was built",
+    "status": "show the evidence for what was built",
+    "publish": "send the local channel to a shared one",
+    "env": "list, lock and install environments",
+    "doctor": "find what would stop a source build",
+    "pin": "rewrite a recipe's pins from its index",
+    "add": "write a recipe for a Windows wheel",
+    "export": "write libtorch-win.zip or a classic recipe",
+}
+INTERRUPTED = 130
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    for stream in (sys.stdout, sys.stderr):
+        # A pipe on Windows has a legacy code page, which can't hold every path.
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="backslashreplace")
+    try:
+        return _dispatch(list(sys.argv[1:] if argv is None else argv))
+    except WinsmithError as error:
+        print(f"error: {error}", file=sys.stderr)
+        return error.exit_code
+    except BrokenPipeError:
+        return 1
+    except OSError as error:
+        advice = " Free some space and run it again." if error.errno == errno.ENOSPC else ""
+        place = f": {error.filename}" if error.filename else ""
+        print(f"error: {error.strerror or error}{place}.{advice}", file=sys.stderr)
+        return 1
+    except KeyboardInterrupt:
+        print("Interrupted.", file=sys.stderr)
+        return INTERRUPTED
+
+
+def _dispatch(argv: list[str]) -> int:
+    parser = argparse.ArgumentParser(
+        prog="winsmith",
+        description="Build, check and publish Windows conda packages.",
+        epilog="Exit codes: 0 done, 1 a fault or a failed build, 2 bad usage or unreadable input.",
+    )
+    subparsers = parser.add_subparsers(metavar="COMMAND", required=True)
+    for name, summary in COMMANDS.items():
+        subparser = subparsers.add_parser(name, help=summary, description=summary)
+        if argv[:1] == [name]:
+            command = importlib.import_module(f"winsmith.commands.{name}")
+            command.add_arguments(subparser)
+            subparser.set_defaults(run_command=command.run)
+    args = parser.parse_args(argv)
+    exit_code: int = args.run_command(args)
+    return exit_code

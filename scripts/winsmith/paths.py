@@ -1,0 +1,27 @@
+"""Where the cache, the recipes and the environments are."""
+
+import os
+from pathlib import Path
+
+_PACKAGE = Path(__file__).resolve().parent
+DATA = _PACKAGE / "data"
+
+
+def cache_dir(*parts: str) -> Path:
+    """A folder of the cache, created if it is missing."""
+    root = os.environ.get("WINSMITH_CACHE")
+    if not root:
+        import platformdirs
+
+        root = platformdirs.user_cache_dir("winsmith", appauthor=False, opinion=False)
+    folder = Path(root, *parts).absolute()
+    folder.mkdir(parents=True, exist_ok=True)
+    return folder
+
+
+def collection_dirs(kind: str) -> list[Path]:
+    """The `recipes` or `envs` folders to look in: the user's own first, then winsmith's."""
+    installed = _PACKAGE / "collection"
+    ours = (installed if installed.is_dir() else _PACKAGE.parents[1]) / kind
+    folders = dict.fromkeys([Path(kind).resolve(), ours])
+    return [folder for folder in folders if folder.is_dir()]

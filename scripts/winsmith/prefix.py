@@ -1,0 +1,95 @@
+"""Solving conda environments and installing them, for this machine or for Windows."""
+
+import asyncio
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+import rattler
+from rattler import RepoDataRecord
+from rattler.exceptions import GatewayError, InstallerError, InvalidMatchSpecError, SolverError
+
+from winsmith.errors import UsageError, WinsmithError
+from winsmith.paths import cache_dir
+from winsmith.platforms import Platform
+from winsmith.redact import redact
+
+BASE_CHANNEL = "conda-forge"
+
+
+class UnsolvableError(WinsmithError):
+    """The channels were read, and hold no set of packages that meets the request."""
+
+
+def pixi_config() -> rattler.Config:
+    """The user's pixi settings: mirrors, proxies, certificates and the channel alias."""
+    return rattler.Config.load_from_default_locations("pixi")
+
+
+def client() -> rattler.Client:
+    return rattler.Client.from_config(pixi_config())
+
+
+def channel(name: str | Path) -> rattler.Channel:
+    """A channel from its name, its address or its folder."""
+    return rattler.Channel(name.resolve().as_uri() if isinstance(name, Path) else name)
+
+
+def solve(
+    specs: Sequence[str],
+    channels: Sequence[str | Path],
+    platform: Platform | None,
+    virtual: Mapping[str, str] | None = None,
+) -> list[RepoDataRecord]:
+    """Solve for a Windows platform, or for this machine when `platform` is None.
+
+    `virtual` adds virtual packages by name and version, such as `{"__cuda": "13.4"}`.
+    """
+    versions = {**({"__win": "10"} if platform else {}), **(virtual or {})}
+    virtual_packages = [
+        *([] if platform else [p.into_generic() for p in rattler.VirtualPackage.detect()]),
+        *(
+            rattler.GenericVirtualPackage(
+                rattler.PackageName(name), rattler.Version(version), rattler.BuildString("0")
+            )
+            for name, version in versions.items()
+        ),
+    ]
+    subdir = _subdir(platform)
+    try:
+        return asyncio.run(
+            rattler.solve(
+                [channel(name) for name in channels],
+                specs,
+                gateway=rattler.Gateway(cache_dir("repodata"), client=client()),
+                platforms=[subdir, rattler.Subdir("noarch")],
+                virtual_packages=virtual_packages,
+            )
+        )
+    except InvalidMatchSpecError as error:
+        raise UsageError(f"not a valid conda requirement in {list(specs)}: {error}") from error
+    except SolverError as error:
+        raise UnsolvableError(f"can't solve for {subdir}: {redact(str(error))}") from error
+    except GatewayError as error:
+        raise WinsmithError(f"can't read a channel: {redact(str(error))}") from error
+
+
+def install(records: Sequence[RepoDataRecord], prefix: Path, platform: Platform | None) -> None:
+    """Make `prefix` hold exactly `records`. Files are hard links into the cache: don't edit."""
+    try:
+        asyncio.run(
+            rattler.install(
+                list(records),
+                prefix,
+                cache_dir=cache_dir("pkgs"),
+                platform=_subdir(platform),
+                execute_link_scripts=False,
+                show_progress=False,
+                client=client(),
+            )
+        )
+    except InstallerError as error:
+        raise WinsmithError(f"can't install into {prefix}: {redact(str(error))}") from error
+
+
+def _subdir(platform: Platform | None) -> rattler.Subdir:
+    return rattler.Subdir(platform.subdir) if platform else rattler.Subdir.current()
