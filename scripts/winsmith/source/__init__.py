@@ -1,0 +1,1 @@
+"""The source route: from an upstream's source to its wheels."""

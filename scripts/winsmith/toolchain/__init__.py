@@ -1,0 +1,1 @@
+"""Compilers for the two targets: Visual Studio on Windows, clang elsewhere."""

@@ -1,0 +1,156 @@
+"""Finding Visual Studio, and the environment that its vcvarsall.bat sets for a target."""
+
+import json
+import os
+import shutil
+import subprocess
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+from winsmith.errors import WinsmithError
+from winsmith.platforms import WIN_64, WIN_ARM64, Platform, default_platform
+
+COMPONENTS = {
+    WIN_64: "Microsoft.VisualStudio.Component.VC.Tools.x86.x64",
+    WIN_ARM64: "Microsoft.VisualStudio.Component.VC.Tools.ARM64",
+}
+OLDEST_VERSION = 17  # Visual Studio 2022
+_TIMEOUT_SECONDS = 300
+_MARK = "winsmith-environment"
+# What a developer prompt leaves behind. vcvarsall adds to these, so that a prompt for one target
+# would put its libraries into a build for the other.
+_PROMPT_PREFIXES = ("VSCMD_", "__VSCMD_", "VCTOOLS")
+_PROMPT_NAMES = ("INCLUDE", "EXTERNAL_INCLUDE", "LIB", "LIBPATH", "VSINSTALLDIR", "VCINSTALLDIR")
+
+
+class ToolchainUnavailableError(WinsmithError):
+    """This machine has no compiler for the target."""
+
+
+@dataclass(frozen=True)
+class VisualStudio:
+    name: str
+    version: tuple[int, ...]
+    folder: Path
+    preview: bool
+
+    @property
+    def vcvarsall(self) -> Path:
+        return self.folder / "VC" / "Auxiliary" / "Build" / "vcvarsall.bat"
+
+    @property
+    def runtime_version(self) -> str | None:
+        """The version of the VC runtime that goes with this compiler."""
+        file = self.vcvarsall.with_name("Microsoft.VCRedistVersion.default.txt")
+        return file.read_text(encoding="utf-8-sig").strip() if file.is_file() else None
+
+
+def find_visual_studio(target: Platform) -> VisualStudio:
+    """The newest installation, of any edition, that has the target's compiler.
+
+    A release comes before a preview. `VSINSTALLDIR`, which a developer prompt sets, comes first.
+    """
+    component = COMPONENTS[target]
+    if usable := [vs for vs in _installations(component) if vs.version[0] >= OLDEST_VERSION]:
+        chosen = Path(os.environ.get("VSINSTALLDIR", ""))
+        return max(usable, key=lambda vs: (vs.folder == chosen, not vs.preview, vs.version))
+    if recent := [vs for vs in _installations(None) if vs.version[0] >= OLDEST_VERSION]:
+        raise ToolchainUnavailableError(
+            f"{recent[0].name} has no C++ compiler for {target}. In the Visual Studio Installer, "
+            f"choose Modify and add the component {component}."
+        )
+    raise ToolchainUnavailableError(
+        "Visual Studio 2022 or later is not installed. Install it with: winget install "
+        'Microsoft.VisualStudio.2022.BuildTools --override "--passive --includeRecommended '
+        f'--add Microsoft.VisualStudio.Workload.VCTools --add {component}"'
+    )
+
+
+def vcvars_argument(host: Platform, target: Platform) -> str:
+    return target.msvc_arch if host == target else f"{host.msvc_arch}_{target.msvc_arch}"
+
+
+def compiler_environment(
+    studio: VisualStudio, target: Platform, base: Mapping[str, str]
+) -> dict[str, str]:
+    """`base` after vcvarsall.bat for the target."""
+    argument = vcvars_argument(default_platform(), target)
+    # Without VSCMD_SKIP_SENDTELEMETRY each call starts a PowerShell.
+    fresh = _outside_prompt(base) | {"VSCMD_SKIP_SENDTELEMETRY": "1"}
+    env = environment_after(studio.vcvarsall, argument, fresh)
+    # vcvarsall exits with 0 after most of its errors.
+    if env.get("VSCMD_ARG_TGT_ARCH", "").lower() != target.msvc_arch:
+        raise ToolchainUnavailableError(
+            f'"{studio.vcvarsall}" {argument} set up no compiler for {target}. '
+            "Run it in cmd.exe to see why."
+        )
+    # VSLANG asks for messages in English. CC and CXX keep CMake from a gcc or clang on PATH.
+    return env | {"VSLANG": "1033", "CC": "cl", "CXX": "cl"}
+
+
+def environment_after(script: Path, argument: str, env: Mapping[str, str]) -> dict[str, str]:
+    """The variables, named in upper case, that `env` holds once a batch file has run."""
+    if not script.is_file():
+        raise ToolchainUnavailableError(f"{script} is missing. Repair its installation.")
+    # Run from its own folder, the script needs no path, whose & ^ or % cmd would interpret.
+    # /u makes `set` write UTF-16, which holds any name in any code page.
+    line = f"call .\\{script.name} {argument} 1>&2 && echo {_MARK}&& set"
+    try:
+        done = subprocess.run(
+            f'"{os.environ.get("COMSPEC", "cmd.exe")}" /d /u /s /c "{line}"',
+            cwd=script.parent,
+            env=env,
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            timeout=_TIMEOUT_SECONDS,
+            check=False,
+        )
+    except subprocess.TimeoutExpired as error:
+        raise WinsmithError(f"{script} did not end in {_TIMEOUT_SECONDS} seconds.") from error
+    _, mark, listing = done.stdout.decode("utf-16-le", errors="replace").partition(_MARK)
+    if not mark:
+        said = done.stderr.replace(b"\0", b"").decode(errors="replace").strip()
+        raise ToolchainUnavailableError(f'"{script}" {argument} failed: {said}')
+    pairs = (line.partition("=") for line in listing.split("\r\n"))
+    return {name.upper(): value for name, equals, value in pairs if name and equals}
+
+
+def _outside_prompt(env: Mapping[str, str]) -> dict[str, str]:
+    if "VSCMD_VER" not in env:
+        return dict(env)
+    return {
+        name: value
+        for name, value in env.items()
+        if name not in _PROMPT_NAMES and not name.startswith(_PROMPT_PREFIXES)
+    }
+
+
+def _installations(component: str | None) -> list[VisualStudio]:
+    program_files = os.environ.get("PROGRAMFILES(X86)", r"C:\Program Files (x86)")
+    installer = Path(program_files, "Microsoft Visual Studio", "Installer")
+    vswhere = shutil.which("vswhere", path=installer) or shutil.which("vswhere")
+    if not vswhere:
+        return []
+    query = ["-products", "*", "-prerelease", *(["-requires", component] if component else [])]
+    done = subprocess.run(
+        [vswhere, *query, "-format", "json", "-utf8"],
+        stdin=subprocess.DEVNULL,
+        capture_output=True,
+        check=False,
+    )
+    try:
+        return [
+            VisualStudio(
+                name=entry.get("displayName", "Visual Studio"),
+                version=tuple(map(int, entry["installationVersion"].split("."))),
+                folder=Path(entry["installationPath"]),
+                preview=entry.get("isPrerelease", False),
+            )
+            for entry in json.loads(done.stdout)
+        ]
+    except (ValueError, KeyError, TypeError, AttributeError) as error:
+        raise ToolchainUnavailableError(
+            f"{vswhere} gave no list of installations (exit code {done.returncode}). "
+            "Update the Visual Studio Installer."
+        ) from error
