@@ -1,0 +1,35 @@
+"""Finding an environment by its name or its path."""
+
+from pathlib import Path
+
+from winsmith.environments.manifest import MANIFEST, Environment, read_manifest
+from winsmith.errors import UsageError
+from winsmith.paths import collection_dirs
+
+
+def all_environments() -> list[Environment]:
+    return [read_manifest(folder) for _, folder in sorted(_folders().items())]
+
+
+def find(name: str) -> Environment:
+    """The environment of this name in envs/, or else the pixi workspace at this path."""
+    folders = _folders()
+    if name in folders:
+        return read_manifest(folders[name])
+    path = Path(name.replace("\\", "/"))
+    folder = path.parent if path.name == MANIFEST else path
+    if not (folder / MANIFEST).is_file():
+        raise UsageError(
+            f"unknown environment {name!r}. Give a folder that holds a {MANIFEST}, "
+            f"or one of: {', '.join(sorted(folders))}."
+        )
+    return read_manifest(folder.resolve())
+
+
+def _folders() -> dict[str, Path]:
+    """The user's own environment hides winsmith's of the same name."""
+    return {
+        manifest.parent.name: manifest.parent
+        for folder in reversed(collection_dirs("envs"))
+        for manifest in folder.glob(f"*/{MANIFEST}")
+    }

@@ -1,0 +1,100 @@
+"""Installs exactly what a lock names."""
+
+import hashlib
+import tempfile
+from collections.abc import Sequence
+from pathlib import Path
+
+import rattler
+from filelock import FileLock
+
+from winsmith import prefix as conda
+from winsmith.console import say
+from winsmith.environments.channels import OWN_CHANNEL, Locations
+from winsmith.environments.lockfile import Package, Solution, lock_text
+from winsmith.environments.locking import addresses_of, current_solution
+from winsmith.environments.manifest import Environment
+from winsmith.environments.records import to_records
+from winsmith.environments.solving import solve
+from winsmith.errors import UsageError, WinsmithError
+from winsmith.files import read_text, write_text
+from winsmith.paths import cache_dir
+from winsmith.platforms import PLATFORMS, Platform, native_platform
+
+# Marks a prefix as ours to change. It is empty until an install has finished.
+_MARKER = Path("conda-meta", "winsmith")
+
+
+def this_machine() -> str:
+    """On Windows, the hardware's platform, even if this Python is emulated."""
+    return str(native_platform() or rattler.Subdir.current())
+
+
+def install(
+    environment: Environment,
+    platform: Platform | str | None,
+    prefix: Path,
+    locations: Locations | None = None,
+) -> list[Package]:
+    """Make `prefix` hold the locked packages for a platform. None means this machine.
+
+    A platform that the manifest lists under [tool.winsmith.unlocked] is solved, if it has no lock.
+    """
+    name, locations = str(platform or this_machine()), locations or Locations()
+    target = next((each for each in PLATFORMS if each.subdir == name), None)
+    if not target and name != this_machine():
+        raise UsageError(f"can't install {name} packages on {this_machine()}.")
+    _require_own(prefix)
+    packages = _packages(environment, name, locations)
+    used = {package.channel for package in packages}
+    addresses = {channel: locations.address(environment.channel(channel)) for channel in used}
+    records = to_records(packages, addresses)
+    marker, contents = prefix / _MARKER, _digest([package.sha256 for package in packages])
+    if marker.exists() and read_text(marker) not in ("", contents):
+        # rattler unlinks before it has fetched. A trial keeps a failure away from a good prefix.
+        with tempfile.TemporaryDirectory(dir=cache_dir("tmp"), ignore_cleanup_errors=True) as trial:
+            conda.install(records, Path(trial), target)
+    write_text(marker, "")
+    conda.install(records, prefix.absolute(), target)
+    write_text(marker, contents)
+    return packages
+
+
+def cached_prefix(
+    environment: Environment, platform: Platform | str | None, locations: Locations | None = None
+) -> Path:
+    """The environment in winsmith's cache, installed at first use and when its lock changes."""
+    name = str(platform or this_machine())
+    solution = current_solution(environment, name) or Solution(environment.requests[name], [])
+    folder = cache_dir("envs") / _digest([lock_text({name: solution})])[:8]
+    with FileLock(folder.with_suffix(".lock")):
+        installed = (folder / _MARKER).exists() and read_text(folder / _MARKER)
+        follows_builds = not solution.packages and OWN_CHANNEL in solution.request.channels
+        if follows_builds or not installed:
+            say(f"Installing the environment {environment.name} for {name}")
+            install(environment, name, folder, locations)
+    return folder
+
+
+def _packages(environment: Environment, platform: str, locations: Locations) -> list[Package]:
+    if solution := current_solution(environment, platform):
+        return solution.packages
+    command = f"winsmith env lock {environment.name} --platform {platform}"
+    if platform not in environment.unlocked:
+        raise WinsmithError(f"{environment.name} is not locked for {platform}. Run `{command}`.")
+    addresses = addresses_of(environment, locations)
+    say(f"{environment.name} has no lock for {platform}, so it is solved now. `{command}` pins it.")
+    return solve(environment.requests[platform], platform, addresses)
+
+
+def _require_own(prefix: Path) -> None:
+    """An install removes every other package, so it must not take over someone's environment."""
+    occupied = prefix.is_file() or (prefix.is_dir() and any(prefix.iterdir()))
+    if occupied and not (prefix / _MARKER).exists():
+        raise UsageError(
+            f"{prefix} is in use, and not by `winsmith env install`. Choose a new folder."
+        )
+
+
+def _digest(parts: Sequence[str]) -> str:
+    return hashlib.sha256("\n".join(sorted(parts)).encode()).hexdigest()
