@@ -1,0 +1,49 @@
+"""Running Windows programs: natively on Windows, and under Wine on Linux."""
+
+import functools
+import platform as host
+import shutil
+import sys
+from pathlib import Path
+
+from winsmith.paths import cache_dir
+from winsmith.platforms import WIN_64, WIN_ARM64, Platform, native_platform
+from winsmith.runner.base import Completed, Runner, RunnerUnavailableError
+
+__all__ = ["Completed", "Runner", "RunnerUnavailableError", "runner_for"]
+
+
+def runner_for(platform: Platform) -> Runner:
+    """What runs this platform's programs here. The first call may set Wine up in the cache."""
+    if sys.platform == "win32":
+        from winsmith.runner.native import NativeRunner
+
+        if native_platform() == platform:
+            return NativeRunner([])
+        if platform == WIN_64:
+            return NativeRunner(["x64 emulation on ARM64"])
+        raise RunnerUnavailableError("x64 Windows can't run win-arm64 programs")
+    elif sys.platform == "linux":
+        return _wine_runner(platform, shutil.which("wine") or shutil.which("wine64"), cache_dir())
+    else:
+        raise RunnerUnavailableError("Windows programs run only on Windows and Linux")
+
+
+@functools.cache
+def _wine_runner(platform: Platform, wine_on_path: str | None, _cache: Path) -> Runner:
+    from winsmith.runner.debian import AptError
+    from winsmith.runner.private_wine import private_wine
+    from winsmith.runner.wine import WineRunner
+
+    if platform == WIN_ARM64:
+        raise RunnerUnavailableError("win-arm64 programs need Windows on ARM64")
+    if host.machine() != "x86_64":
+        raise RunnerUnavailableError(f"Wine can't run {platform} programs on {host.machine()}")
+    if wine_on_path:
+        return WineRunner(Path(wine_on_path))
+    try:
+        return WineRunner(private_wine("amd64", emulated=False))
+    except AptError as error:
+        raise RunnerUnavailableError(
+            f"there is no wine on PATH, and winsmith can't unpack its own: {error}"
+        ) from error

@@ -1,0 +1,128 @@
+"""What every runner does alike: finding the program, and activating a conda prefix."""
+
+import json
+import tempfile
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from winsmith.errors import WinsmithError
+from winsmith.files import read_text
+
+MAX_PROCESSES = 64
+_PATH_FOLDERS = (".", "Library/mingw-w64/bin", "Library/usr/bin", "Library/bin", "Scripts", "bin")
+_ACTIVATION_SECONDS = 120
+
+
+class RunnerUnavailableError(WinsmithError):
+    """This machine can't run that platform's programs."""
+
+
+@dataclass(frozen=True)
+class Completed:
+    returncode: int  # never 0 for a run that was stopped
+    stdout: str
+    stderr: str
+    timed_out: bool
+
+
+def decode(output: bytes) -> str:
+    return output.decode("utf-8", errors="replace").replace("\r\n", "\n")
+
+
+class Runner(ABC):
+    name: str
+    notes: list[str]
+
+    @abstractmethod
+    def path(self, path: Path) -> str:
+        """The path as a Windows program sees it."""
+
+    @abstractmethod
+    def _execute(
+        self, argv: list[str], env: dict[str, str], cwd: Path | None, timeout: float
+    ) -> Completed:
+        """Run with `env`, whose names are upper case and whose PATH precedes the system's."""
+
+    def run(
+        self,
+        argv: Sequence[str | Path],
+        *,
+        prefix: Path | None = None,
+        env: Mapping[str, str] | None = None,
+        cwd: Path | None = None,
+        timeout: float,
+    ) -> Completed:
+        """Run a Windows program, with `prefix` activated and `env` on top of that.
+
+        A program given by its bare name is looked for in the prefix first.
+        """
+        if cwd and not cwd.is_dir():
+            raise WinsmithError(f"can't run in {cwd}: there is no such folder.")
+        program = _in_prefix(argv[0], prefix)
+        if isinstance(program, Path) and not program.is_file():
+            raise WinsmithError(f"can't run {program}: there is no such file.")
+        given = {name.upper(): value for name, value in (env or {}).items()}
+        variables = self._activate(prefix, given) if prefix else given
+        words = [self.path(w) if isinstance(w, Path) else w for w in (program, *argv[1:])]
+        return self._execute(words, {"PYTHONIOENCODING": "utf-8", **variables}, cwd, timeout)
+
+    def _activate(self, prefix: Path, given: dict[str, str]) -> dict[str, str]:
+        folders = [self.path(prefix / folder) for folder in _PATH_FOLDERS]
+        variables = {
+            "CONDA_PREFIX": self.path(prefix),
+            **_declared_variables(prefix),
+            **given,
+            "PATH": ";".join(filter(None, [*folders, given.get("PATH")])),
+        }
+        if scripts := sorted((prefix / "etc/conda/activate.d").glob("*.bat")):
+            variables |= self._changes_by(scripts, variables)
+        return variables | {name: value for name, value in given.items() if name != "PATH"}
+
+    def _changes_by(self, scripts: list[Path], variables: dict[str, str]) -> dict[str, str]:
+        """The scripts run apart from the program, whose arguments so never pass through cmd."""
+        # Paths travel in variables, since cmd reads a batch file in the console's code page.
+        paths = {f"WINSMITH_SCRIPT_{n}": self.path(script) for n, script in enumerate(scripts)}
+        calls = [f'call "%{name}%"' for name in paths]
+        with tempfile.TemporaryDirectory() as temporary:
+            folder = Path(temporary)
+            before, after = folder / "before", folder / "after"
+            paths |= {"WINSMITH_BEFORE": self.path(before), "WINSMITH_AFTER": self.path(after)}
+            lines = ["@echo off", 'set >"%WINSMITH_BEFORE%"', *calls, 'set >"%WINSMITH_AFTER%"']
+            (folder / "activate.bat").write_bytes("\r\n".join([*lines, ""]).encode())
+            command = ["cmd.exe", "/d", "/u", "/c", ".\\activate.bat"]
+            done = self._execute(command, variables | paths, folder, _ACTIVATION_SECONDS)
+            if not after.exists():
+                names = ", ".join(script.name for script in scripts)
+                raise WinsmithError(f"activation ({names}) didn't finish: {done.stderr.strip()}")
+            old, new = _read_set_output(before), _read_set_output(after)
+        return {name: value for name, value in new.items() if old.get(name) != value}
+
+
+def _in_prefix(program: str | Path, prefix: Path | None) -> str | Path:
+    if prefix and isinstance(program, str):
+        name = program if program.lower().endswith(".exe") else f"{program}.exe"
+        for folder in _PATH_FOLDERS:
+            if (candidate := prefix / folder / name).is_file():
+                return candidate
+    return program
+
+
+def _declared_variables(prefix: Path) -> dict[str, str]:
+    variables = {}
+    for file in sorted((prefix / "etc/conda/env_vars.d").glob("*.json")):
+        try:
+            declared = json.loads(read_text(file))
+        except ValueError as error:
+            raise WinsmithError(f"{file} is not valid JSON: {error}") from error
+        if not isinstance(declared, dict):
+            raise WinsmithError(f"{file} must hold one object of names and values.")
+        variables |= {name.upper(): str(value) for name, value in declared.items()}
+    return variables
+
+
+def _read_set_output(file: Path) -> dict[str, str]:
+    lines = file.read_bytes().decode("utf-16-le", errors="replace").split("\r\n")
+    pairs = (line.partition("=") for line in lines)
+    return {name.upper(): value for name, equals, value in pairs if name and equals}

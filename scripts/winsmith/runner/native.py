@@ -1,0 +1,133 @@
+"""Running on Windows itself, in a job object that ends with the run or with winsmith."""
+
+import ctypes
+import os
+import platform
+import shutil
+import subprocess
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from ctypes import wintypes
+from pathlib import Path
+from threading import Thread
+
+from winsmith.errors import WinsmithError
+from winsmith.runner.base import MAX_PROCESSES, Completed, Runner, decode
+
+assert sys.platform == "win32"
+
+_HOST_ONLY = ("PYTHON", "CONDA", "PIP_", "PIXI_", "CUDA", "VIRTUAL_ENV")
+_SYSTEM_FOLDERS = ("System32", "", r"System32\Wbem", r"System32\WindowsPowerShell\v1.0")
+_CREATE_SUSPENDED = 0x4
+_PROCESS_ALL_ACCESS = 0x1FFFFF
+_EXTENDED_LIMIT_INFORMATION = 9
+_LIMIT_ACTIVE_PROCESS = 0x8
+_LIMIT_DIE_ON_UNHANDLED_EXCEPTION = 0x400
+_LIMIT_KILL_ON_JOB_CLOSE = 0x2000
+
+_kernel32 = ctypes.WinDLL("kernel32", use_last_error=True)
+_kernel32.CreateJobObjectW.restype = _kernel32.OpenProcess.restype = wintypes.HANDLE
+
+
+class _JobLimits(ctypes.Structure):
+    """JOBOBJECT_EXTENDED_LIMIT_INFORMATION, with the fields that stay zero run together."""
+
+    _fields_ = (
+        ("time_limits", ctypes.c_int64 * 2),
+        ("flags", wintypes.DWORD),
+        ("working_set", ctypes.c_size_t * 2),
+        ("active_processes", wintypes.DWORD),
+        ("affinity", ctypes.c_size_t),
+        ("classes", wintypes.DWORD * 2),
+        ("io_counters", ctypes.c_uint64 * 6),
+        ("memory", ctypes.c_size_t * 4),
+    )
+
+
+class NativeRunner(Runner):
+    def __init__(self, notes: list[str]) -> None:
+        self.name = "Windows"
+        self.notes = [f"Windows {platform.version()}", *notes]
+
+    def path(self, path: Path) -> str:
+        return os.path.abspath(path)
+
+    def _execute(
+        self, argv: list[str], env: dict[str, str], cwd: Path | None, timeout: float
+    ) -> Completed:
+        # The host's PATH stays out: a DLL found there would hide a missing dependency.
+        system = [os.path.join(os.environ["SYSTEMROOT"], folder) for folder in _SYSTEM_FOLDERS]
+        search = ";".join(filter(None, [env.get("PATH"), *system]))
+        inherited = {k: v for k, v in os.environ.items() if not k.startswith(_HOST_ONLY)}
+        try:
+            with _job() as job:
+                process = subprocess.Popen(
+                    [shutil.which(argv[0], path=search) or argv[0], *argv[1:]],
+                    env={**inherited, **env, "PATH": search},
+                    cwd=cwd,
+                    stdin=subprocess.DEVNULL,
+                    stdout=subprocess.PIPE,
+                    stderr=subprocess.PIPE,
+                    creationflags=_CREATE_SUSPENDED,
+                )
+                _start_in(job, process)
+                # A child may keep the pipes open, so they are read to the end after the job's.
+                output: list[bytes] = []
+                reader = Thread(target=lambda: output.extend(process.communicate()), daemon=True)
+                reader.start()
+                timed_out = not _ends_within(process, timeout)
+        except OSError as error:
+            raise WinsmithError(f"couldn't run {argv[0]}: {error.strerror}") from error
+        reader.join()
+        return Completed(process.returncode, decode(output[0]), decode(output[1]), timed_out)
+
+
+def _ends_within(process: subprocess.Popen[bytes], seconds: float) -> bool:
+    # Short waits, because Ctrl-C can't interrupt one.
+    step = 0.25
+    while seconds > 0:
+        try:
+            process.wait(min(step, seconds))
+        except subprocess.TimeoutExpired:
+            seconds -= step
+        else:
+            return True
+    return False
+
+
+def _checked(result: int | None) -> int:
+    if not result:
+        raise ctypes.WinError(ctypes.get_last_error())
+    return result
+
+
+@contextmanager
+def _job() -> Iterator[wintypes.HANDLE]:
+    job = wintypes.HANDLE(_checked(_kernel32.CreateJobObjectW(None, None)))
+    try:
+        flags = _LIMIT_KILL_ON_JOB_CLOSE | _LIMIT_ACTIVE_PROCESS | _LIMIT_DIE_ON_UNHANDLED_EXCEPTION
+        # Compilers start a process or two for each core.
+        limits = _JobLimits(flags=flags, active_processes=MAX_PROCESSES + 4 * (os.cpu_count() or 1))
+        _checked(
+            _kernel32.SetInformationJobObject(
+                job, _EXTENDED_LIMIT_INFORMATION, ctypes.byref(limits), ctypes.sizeof(limits)
+            )
+        )
+        yield job
+    finally:
+        _kernel32.TerminateJobObject(job, 1)
+        _kernel32.CloseHandle(job)
+
+
+def _start_in(job: wintypes.HANDLE, process: subprocess.Popen[bytes]) -> None:
+    """The process was made suspended, so that it can't start another outside the job."""
+    handle = wintypes.HANDLE(_kernel32.OpenProcess(_PROCESS_ALL_ACCESS, False, process.pid))
+    try:
+        _checked(_kernel32.AssignProcessToJobObject(job, handle))
+        ctypes.WinDLL("ntdll").NtResumeProcess(handle)
+    except BaseException:
+        process.kill()
+        raise
+    finally:
+        _kernel32.CloseHandle(handle)

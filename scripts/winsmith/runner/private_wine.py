@@ -1,0 +1,67 @@
+"""The distribution's Wine, unpacked into the cache with its own C library."""
+
+import shutil
+from pathlib import Path
+
+from winsmith.runner import debian
+from winsmith.runner.cached import cached_folder
+
+_LAYOUT = 1
+_LIBRARIES = {
+    "amd64": ("x86_64-linux-gnu", "ld-linux-x86-64.so.2"),
+    "arm64": ("aarch64-linux-gnu", "ld-linux-aarch64.so.1"),
+}
+_PACKAGES = ["wine64", "libwine", "libc6", "libgcc-s1", "libunwind8", "liblzma5", "libz-mingw-w64"]
+
+# Wine starts its two Linux programs by path, so scripts take their places. It finds its files
+# from /proc/self/exe, so the dynamic loader lies beside them.
+_LAUNCHER = """\
+#!/bin/sh
+here=${{0%/*}}
+exec {emulator}"$here/ld.so" --library-path "$here/../{triplet}" \\
+    --argv0 "$here/{program}" "$here/{program}.elf" "$@"
+"""
+
+
+def private_wine(architecture: str, emulated: bool) -> Path:
+    """The `wine` program for a Debian architecture."""
+    name = f"{debian.archive().suite}-{architecture}-{_LAYOUT}"
+    root = cached_folder("wine", name, lambda folder: _unpack(folder, architecture, emulated))
+    return root / "usr/lib/wine/wine64"
+
+
+def _unpack(root: Path, architecture: str, emulated: bool) -> None:
+    triplet, loader = _LIBRARIES[architecture]
+    programs, libraries = root / "usr/lib/wine", root / "usr/lib" / triplet
+    libraries.mkdir(parents=True)
+    (root / "lib").symlink_to("usr/lib")
+    debian.unpack(_PACKAGES, root, architecture)
+    shutil.copy(libraries / loader, programs / "ld.so")
+    # An empty file keeps the machine's FreeType out: with it, Wine once started processes
+    # without end.
+    (libraries / "libfreetype.so.6").touch()
+    (root / "usr/share/wine/wine").symlink_to(".")  # where Debian's server looks for its tables
+    if architecture == "amd64":
+        _add_zlib(root, libraries / "wine/x86_64-windows/zlib1.dll")
+    emulator = ""
+    if emulated:
+        shutil.copy(debian.unpacked("qemu-user") / "usr/bin/qemu-aarch64", programs / "qemu")
+        emulator = '"$here/qemu" -cpu neoverse-n1 '
+    for program in ("wine64", "wineserver64"):
+        script = programs / program
+        script.rename(programs / f"{program}.elf")
+        text = _LAUNCHER.format(emulator=emulator, triplet=triplet, program=program)
+        script.write_text(text, encoding="utf-8")
+        script.chmod(0o755)
+    # The distribution's own script would start the machine's server.
+    (programs / "wineserver").unlink(missing_ok=True)
+    (programs / "wineserver").symlink_to("wineserver64")
+
+
+def _add_zlib(root: Path, target: Path) -> None:
+    """The job of libwine's install script. Wine loads only marked DLLs from its own folder."""
+    if not target.exists():
+        dll = bytearray((root / "usr/x86_64-w64-mingw32/lib/zlib1.dll").read_bytes())
+        dll[64:96] = b"Wine builtin DLL".ljust(32, b"\0")
+        target.unlink(missing_ok=True)
+        target.write_bytes(dll)

@@ -1,0 +1,132 @@
+"""Running under Wine. Each run has a Wine prefix and a server of its own, so none sees another."""
+
+import hashlib
+import os
+import re
+import shutil
+import tempfile
+from dataclasses import replace
+from pathlib import Path
+
+from winsmith.console import say
+from winsmith.errors import WinsmithError
+from winsmith.paths import cache_dir
+from winsmith.runner.base import Completed, Runner, RunnerUnavailableError
+from winsmith.runner.cached import cached_folder
+from winsmith.runner.contain import run_contained
+
+_LAYOUT = 2
+_BOOT_SECONDS = 600
+_INHERITED = ("HOME", "USER", "LOGNAME", "PATH", "LD_LIBRARY_PATH", "TZ", "WINEDEBUG")
+# Wine takes these from the host only under the names WINEPATH, WINETEMP and so on.
+_RENAMED = ("PATH", "TEMP", "TMP", "HOME")
+# Installers, dialogs and the desktop; and WMI, whose stub Python's `platform` would call.
+_DISABLED = "mscoree,mshtml,winemenubuilder.exe,winedbg.exe,explorer.exe,wbemprox"
+# Wine's copies of the C and C++ runtimes have stubs, so a conda prefix's own come first.
+_NATIVE_FIRST = (
+    "ucrtbase,vcruntime140,vcruntime140_1,msvcp140,msvcp140_1,msvcp140_2,"
+    "msvcp140_atomic_wait,msvcp140_codecvt_ids,vcomp140,concrt140"
+)
+_FONT_COMPLAINT = re.compile(r"Wine cannot find the FreeType font library\.(?:.*\n){4}")
+
+
+class WineRunner(Runner):
+    def __init__(self, wine: Path, name: str = "Wine") -> None:
+        self.name = name
+        self._wine = wine
+        self.version = self._ask_version()
+        self.notes = [self.version]
+        identity = f"{_LAYOUT} {wine} {self.version} {os.getuid()}".encode()
+        key = hashlib.sha256(identity).hexdigest()[:8]
+        self._template = cached_folder("wine", f"prefix-{key}", self._boot)
+
+    def path(self, path: Path) -> str:
+        return "Z:" + os.path.abspath(path).replace("/", "\\")
+
+    def _execute(
+        self, argv: list[str], env: dict[str, str], cwd: Path | None, timeout: float
+    ) -> Completed:
+        # Intel's OpenMP asks for processor groups in a way that Wine doesn't answer.
+        env = {"KMP_AFFINITY": "disabled", "TEMP": r"C:\Temp", "TMP": r"C:\Temp", **env}
+        renamed = {f"WINE{k}" if k in _RENAMED else k: value for k, value in env.items()}
+        with tempfile.TemporaryDirectory(prefix="run-", dir=cache_dir("wine")) as temporary:
+            scratch = Path(temporary)
+            self._clone_template(scratch)
+            try:
+                done = run_contained(
+                    [str(self._wine), *argv],
+                    env=_environment(scratch) | renamed,
+                    cwd=cwd,
+                    timeout=timeout,
+                    scratch=scratch,
+                )
+            finally:
+                _remove_server_socket(scratch)
+        return replace(done, stderr=_FONT_COMPLAINT.sub("", done.stderr))
+
+    def _ask_version(self) -> str:
+        try:
+            done = run_contained([str(self._wine), "--version"], env=os.environ, timeout=60)
+        except WinsmithError as error:
+            raise RunnerUnavailableError(str(error)) from error
+        if done.returncode or not done.stdout.strip():
+            raise RunnerUnavailableError(f"{self._wine} doesn't start: {done.stderr.strip()}")
+        return done.stdout.strip().splitlines()[-1]
+
+    def _boot(self, template: Path) -> None:
+        say(f"Setting up {self.name} ({self.version})")
+        # The server writes the registry as it ends, and the supervisor mustn't end it first.
+        script = (
+            '"$0" wineboot --init && "$0" winecfg -v win10 && "$0" wineboot --kill --shutdown || exit; '
+            'until grep -qs CurrentBuild "$WINEPREFIX/system.reg" && [ -s "$WINEPREFIX/user.reg" ];'
+            " do sleep 0.2; done"
+        )
+        done = run_contained(
+            ["sh", "-c", script, str(self._wine)],
+            env=_environment(template),
+            cwd=template,
+            timeout=_BOOT_SECONDS,
+        )
+        _remove_server_socket(template)
+        if done.returncode:
+            cause = "it took too long" if done.timed_out else done.stderr.strip()
+            raise RunnerUnavailableError(f"{self._wine} couldn't make its prefix: {cause}")
+        for registry in template.glob("*.reg"):
+            # The registry's TEMP would win over the one that a run is given.
+            registry.write_bytes(re.sub(rb'(?m)^"TE?MP"=.*\n', b"", registry.read_bytes()))
+        # A later Wine at the same path gets a new template, so this one is never updated.
+        (template / ".update-timestamp").write_text("disable\n", encoding="utf-8")
+
+    def _clone_template(self, scratch: Path) -> None:
+        """A Wine prefix that shares only C:\\windows with the template."""
+        for file in (*self._template.glob("*.reg"), self._template / ".update-timestamp"):
+            shutil.copy(file, scratch)
+        drive, devices = scratch / "drive_c", scratch / "dosdevices"
+        for folder, _, _ in os.walk(self._template / "drive_c/users"):
+            (scratch / Path(folder).relative_to(self._template)).mkdir(parents=True)
+        for folder in (drive / "Temp", drive / "ProgramData", drive / "Program Files", devices):
+            folder.mkdir(parents=True)
+        (drive / "windows").symlink_to(self._template / "drive_c/windows")
+        (devices / "c:").symlink_to(drive)
+        (devices / "z:").symlink_to("/")
+
+
+def _environment(wine_prefix: Path) -> dict[str, str]:
+    return {
+        "WINEDEBUG": "-all,err+module",
+        **{name: os.environ[name] for name in _INHERITED if name in os.environ},
+        "LC_ALL": "C.UTF-8",
+        "WINEPREFIX": str(wine_prefix),
+        "WINEDLLOVERRIDES": f"{_DISABLED}=d;{_NATIVE_FIRST}=n,b",
+    }
+
+
+def _remove_server_socket(wine_prefix: Path) -> None:
+    """Wine names the socket's folder after the prefix's inode. Debian's has places of its own."""
+    status, user = wine_prefix.stat(), os.getuid()
+    for parent in (f"/tmp/.wine-{user}", f"/run/user/{user}/wine"):
+        shutil.rmtree(f"{parent}/server-{status.st_dev:x}-{status.st_ino:x}", ignore_errors=True)
+    if (pointer := wine_prefix / "wineserver").is_file():
+        name = pointer.read_text(encoding="utf-8", errors="replace")
+        if re.fullmatch(r"wine-\w{6}", name):
+            shutil.rmtree(f"/tmp/{name}", ignore_errors=True)
