@@ -28,6 +28,7 @@ def aws_sandbox(endpoint, folder):
         "AWS_EC2_METADATA_DISABLED": "true",
         "AWS_ENDPOINT_URL": endpoint,
         "AWS_REGION": "us-east-1",
+        "PYTHON_KEYRING_BACKEND": "keyring.backends.null.Keyring",
         "AWS_CONFIG_FILE": str(folder / "no-aws-config"),
         "AWS_SHARED_CREDENTIALS_FILE": str(folder / "no-aws-credentials"),
     }
