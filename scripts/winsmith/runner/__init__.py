@@ -33,17 +33,21 @@ def runner_for(platform: Platform) -> Runner:
 def _wine_runner(platform: Platform, wine_on_path: str | None, _cache: Path) -> Runner:
     from winsmith.runner.debian import AptError
     from winsmith.runner.private_wine import private_wine
-    from winsmith.runner.wine import WineRunner
+    from winsmith.runner.wine import Wine, WineRunner
 
-    if platform == WIN_ARM64:
-        raise RunnerUnavailableError("win-arm64 programs need Windows on ARM64")
-    if host.machine() != "x86_64":
-        raise RunnerUnavailableError(f"Wine can't run {platform} programs on {host.machine()}")
-    if wine_on_path:
-        return WineRunner(Path(wine_on_path))
+    machine = host.machine()
+    native = {"x86_64": WIN_64, "aarch64": WIN_ARM64}.get(machine)
+    if native is None or (platform, native) == (WIN_64, WIN_ARM64):
+        raise RunnerUnavailableError(f"Wine can't run {platform} programs on {machine}")
+    # The machine's Wine is left alone on ARM64, where winsmith has to add to it.
+    if wine_on_path and platform == WIN_64:
+        return WineRunner(Wine(Path(wine_on_path)))
     try:
-        return WineRunner(private_wine("amd64", emulated=False))
+        architecture = "amd64" if platform == WIN_64 else "arm64"
+        return WineRunner(private_wine(architecture, emulated=platform != native))
     except AptError as error:
+        advice = " Install Wine 9 or later." if platform == WIN_64 else ""
+        cause = str(error).rstrip(".")
         raise RunnerUnavailableError(
-            f"there is no wine on PATH, and winsmith can't unpack its own: {error}"
+            f"can't unpack Wine for {platform}: {cause}.{advice}"
         ) from error

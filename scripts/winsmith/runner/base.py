@@ -32,8 +32,10 @@ def decode(output: bytes) -> str:
 
 
 class Runner(ABC):
-    name: str
-    notes: list[str]
+    def __init__(self, name: str) -> None:
+        self.name = name
+        self.notes: list[str] = []
+        self._activations: dict[str, dict[str, str]] = {}
 
     @abstractmethod
     def path(self, path: Path) -> str:
@@ -77,7 +79,10 @@ class Runner(ABC):
             "PATH": ";".join(filter(None, [*folders, given.get("PATH")])),
         }
         if scripts := sorted((prefix / "etc/conda/activate.d").glob("*.bat")):
-            variables |= self._changes_by(scripts, variables)
+            key = repr((variables, [(script.name, script.read_bytes()) for script in scripts]))
+            if key not in self._activations:
+                self._activations[key] = self._changes_by(scripts, variables)
+            variables |= self._activations[key]
         return variables | {name: value for name, value in given.items() if name != "PATH"}
 
     def _changes_by(self, scripts: list[Path], variables: dict[str, str]) -> dict[str, str]:

@@ -47,8 +47,8 @@ class _JobLimits(ctypes.Structure):
 
 class NativeRunner(Runner):
     def __init__(self, notes: list[str]) -> None:
-        self.name = "Windows"
-        self.notes = [f"Windows {platform.version()}", *notes]
+        super().__init__("Windows")
+        self.notes += [f"Windows {platform.version()}", *notes]
 
     def path(self, path: Path) -> str:
         return os.path.abspath(path)

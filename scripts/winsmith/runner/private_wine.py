@@ -1,10 +1,12 @@
 """The distribution's Wine, unpacked into the cache with its own C library."""
 
 import shutil
+import subprocess
 from pathlib import Path
 
-from winsmith.runner import debian
+from winsmith.runner import complex_maths, debian
 from winsmith.runner.cached import cached_folder
+from winsmith.runner.wine import Wine
 
 _LAYOUT = 1
 _LIBRARIES = {
@@ -23,11 +25,16 @@ exec {emulator}"$here/ld.so" --library-path "$here/../{triplet}" \\
 """
 
 
-def private_wine(architecture: str, emulated: bool) -> Path:
-    """The `wine` program for a Debian architecture."""
+def private_wine(architecture: str, emulated: bool) -> Wine:
+    """Wine for a Debian architecture, under QEMU if it is `emulated`."""
     name = f"{debian.archive().suite}-{architecture}-{_LAYOUT}"
     root = cached_folder("wine", name, lambda folder: _unpack(folder, architecture, emulated))
-    return root / "usr/lib/wine/wine64"
+    program = root / "usr/lib/wine/wine64"
+    if architecture == "amd64":
+        return Wine(program)
+    notes = [(root / "qemu-version").read_text(encoding="utf-8")] if emulated else []
+    name = "Wine on QEMU" if emulated else "Wine"
+    return Wine(program, name, [root / complex_maths.SHIM], [*notes, complex_maths.NOTE])
 
 
 def _unpack(root: Path, architecture: str, emulated: bool) -> None:
@@ -43,9 +50,13 @@ def _unpack(root: Path, architecture: str, emulated: bool) -> None:
     (root / "usr/share/wine/wine").symlink_to(".")  # where Debian's server looks for its tables
     if architecture == "amd64":
         _add_zlib(root, libraries / "wine/x86_64-windows/zlib1.dll")
+    else:
+        complex_maths.add_to_wine(libraries / "wine/aarch64-windows", root / complex_maths.SHIM)
     emulator = ""
     if emulated:
         shutil.copy(debian.unpacked("qemu-user") / "usr/bin/qemu-aarch64", programs / "qemu")
+        version = subprocess.check_output([programs / "qemu", "--version"], encoding="utf-8")
+        (root / "qemu-version").write_text(version.splitlines()[0], encoding="utf-8")
         emulator = '"$here/qemu" -cpu neoverse-n1 '
     for program in ("wine64", "wineserver64"):
         script = programs / program

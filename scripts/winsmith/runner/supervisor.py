@@ -8,6 +8,7 @@ closes, which means that winsmith has gone. It runs alone, so it imports nothing
 
 import ctypes
 import os
+import resource
 import select
 import signal
 import sys
@@ -82,6 +83,7 @@ def main() -> None:
     os.set_inheritable(verdict, False)
     # Wine's processes detach themselves. This makes them our children instead of init's.
     ctypes.CDLL(None).prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
+    resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
     wakeup, wake = os.pipe2(os.O_NONBLOCK | os.O_CLOEXEC)
     signal.set_wakeup_fd(wake)
     for number in (signal.SIGCHLD, signal.SIGTERM, signal.SIGINT, signal.SIGHUP):

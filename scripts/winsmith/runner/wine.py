@@ -5,7 +5,8 @@ import os
 import re
 import shutil
 import tempfile
-from dataclasses import replace
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from winsmith.console import say
@@ -20,23 +21,42 @@ _BOOT_SECONDS = 600
 _INHERITED = ("HOME", "USER", "LOGNAME", "PATH", "LD_LIBRARY_PATH", "TZ", "WINEDEBUG")
 # Wine takes these from the host only under the names WINEPATH, WINETEMP and so on.
 _RENAMED = ("PATH", "TEMP", "TMP", "HOME")
-# Installers, dialogs and the desktop; and WMI, whose stub Python's `platform` would call.
-_DISABLED = "mscoree,mshtml,winemenubuilder.exe,winedbg.exe,explorer.exe,wbemprox"
+# Installers, dialogs, the desktop and devices; and WMI, whose stub Python's `platform` would call.
+_DISABLED = (
+    "mscoree,mshtml,winemenubuilder.exe,winedbg.exe,explorer.exe,"
+    "plugplay.exe,winebus.sys,wineusb.sys,winebth.sys,wbemprox"
+)
 # Wine's copies of the C and C++ runtimes have stubs, so a conda prefix's own come first.
 _NATIVE_FIRST = (
     "ucrtbase,vcruntime140,vcruntime140_1,msvcp140,msvcp140_1,msvcp140_2,"
     "msvcp140_atomic_wait,msvcp140_codecvt_ids,vcomp140,concrt140"
 )
+# The server writes the registry as it ends, and the supervisor mustn't end it first.
+_BOOT_SCRIPT = """set -e
+"$0" wineboot --init
+"$0" winecfg -v win10
+"$0" wineboot --kill --shutdown
+until grep -qs CurrentBuild system.reg && [ -s user.reg ]; do sleep 0.2; done
+"""
 _FONT_COMPLAINT = re.compile(r"Wine cannot find the FreeType font library\.(?:.*\n){4}")
 
 
+@dataclass(frozen=True)
+class Wine:
+    program: Path
+    name: str = "Wine"
+    system_dlls: Sequence[Path] = ()
+    notes: Sequence[str] = ()
+
+
 class WineRunner(Runner):
-    def __init__(self, wine: Path, name: str = "Wine") -> None:
-        self.name = name
-        self._wine = wine
+    def __init__(self, wine: Wine) -> None:
+        super().__init__(wine.name)
+        self._wine = wine.program
+        self._system_dlls = wine.system_dlls
         self.version = self._ask_version()
-        self.notes = [self.version]
-        identity = f"{_LAYOUT} {wine} {self.version} {os.getuid()}".encode()
+        self.notes += [self.version, *wine.notes]
+        identity = f"{_LAYOUT} {wine.program} {self.version} {os.getuid()}".encode()
         key = hashlib.sha256(identity).hexdigest()[:8]
         self._template = cached_folder("wine", f"prefix-{key}", self._boot)
 
@@ -75,14 +95,8 @@ class WineRunner(Runner):
 
     def _boot(self, template: Path) -> None:
         say(f"Setting up {self.name} ({self.version})")
-        # The server writes the registry as it ends, and the supervisor mustn't end it first.
-        script = (
-            '"$0" wineboot --init && "$0" winecfg -v win10 && "$0" wineboot --kill --shutdown || exit; '
-            'until grep -qs CurrentBuild "$WINEPREFIX/system.reg" && [ -s "$WINEPREFIX/user.reg" ];'
-            " do sleep 0.2; done"
-        )
         done = run_contained(
-            ["sh", "-c", script, str(self._wine)],
+            ["sh", "-c", _BOOT_SCRIPT, str(self._wine)],
             env=_environment(template),
             cwd=template,
             timeout=_BOOT_SECONDS,
@@ -91,6 +105,8 @@ class WineRunner(Runner):
         if done.returncode:
             cause = "it took too long" if done.timed_out else done.stderr.strip()
             raise RunnerUnavailableError(f"{self._wine} couldn't make its prefix: {cause}")
+        for dll in self._system_dlls:
+            shutil.copy(dll, template / "drive_c/windows/system32")
         for registry in template.glob("*.reg"):
             # The registry's TEMP would win over the one that a run is given.
             registry.write_bytes(re.sub(rb'(?m)^"TE?MP"=.*\n', b"", registry.read_bytes()))
