@@ -89,7 +89,8 @@ class Runner(ABC):
         """The scripts run apart from the program, whose arguments so never pass through cmd."""
         # Paths travel in variables, since cmd reads a batch file in the console's code page.
         paths = {f"WINSMITH_SCRIPT_{n}": self.path(script) for n, script in enumerate(scripts)}
-        calls = [f'call "%{name}%"' for name in paths]
+        # `call` expands a second time, which would spoil a path that holds a percent sign.
+        calls = [f'call "%%{name}%%"' for name in paths]
         with tempfile.TemporaryDirectory() as temporary:
             folder = Path(temporary)
             before, after = folder / "before", folder / "after"
@@ -115,7 +116,7 @@ def _in_prefix(program: str | Path, prefix: Path | None) -> str | Path:
 
 
 def _declared_variables(prefix: Path) -> dict[str, str]:
-    variables = {}
+    variables: dict[str, str] = {}
     for file in sorted((prefix / "etc/conda/env_vars.d").glob("*.json")):
         try:
             declared = json.loads(read_text(file))

@@ -102,7 +102,7 @@ def mirrors(index_targets: str, suite: str) -> list[str]:
         if name in (suite, "stable", "oldstable", "testing", "unstable", "sid")
         and component == "main"
     ]
-    return sorted(dict.fromkeys(serving), key=lambda address: address not in updated)
+    return list(dict.fromkeys([address for address in serving if address in updated] or serving))
 
 
 @contextmanager

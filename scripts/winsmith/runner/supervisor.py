@@ -14,6 +14,8 @@ import signal
 import sys
 import time
 
+assert sys.platform == "linux"
+
 TIMED_OUT = "timed-out"
 TOO_MANY = "too-many"
 ABANDONED = "abandoned"

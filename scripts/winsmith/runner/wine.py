@@ -4,6 +4,7 @@ import hashlib
 import os
 import re
 import shutil
+import sys
 import tempfile
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -15,6 +16,8 @@ from winsmith.paths import cache_dir
 from winsmith.runner.base import Completed, Runner, RunnerUnavailableError
 from winsmith.runner.cached import cached_folder
 from winsmith.runner.contain import run_contained
+
+assert sys.platform == "linux"
 
 _LAYOUT = 2
 _BOOT_SECONDS = 600
@@ -118,8 +121,8 @@ class WineRunner(Runner):
         for file in (*self._template.glob("*.reg"), self._template / ".update-timestamp"):
             shutil.copy(file, scratch)
         drive, devices = scratch / "drive_c", scratch / "dosdevices"
-        for folder, _, _ in os.walk(self._template / "drive_c/users"):
-            (scratch / Path(folder).relative_to(self._template)).mkdir(parents=True)
+        for folder, _, _ in (self._template / "drive_c/users").walk():
+            (scratch / folder.relative_to(self._template)).mkdir(parents=True)
         for folder in (drive / "Temp", drive / "ProgramData", drive / "Program Files", devices):
             folder.mkdir(parents=True)
         (drive / "windows").symlink_to(self._template / "drive_c/windows")
