@@ -47,6 +47,7 @@ class Import:
     dll: str
     symbols: tuple[Symbol, ...] = ()
     delayed: bool = False
+    name_offset: int = field(default=0, compare=False)  # where in the file `dll` is spelled
 
 
 @dataclass(frozen=True, slots=True)
@@ -58,12 +59,11 @@ class Binary:
     linker_version: tuple[int, int] = (0, 0)
     file_version: FileVersion | None = None
     imports: tuple[Import, ...] = ()
-    exports: frozenset[Symbol] = frozenset()
+    exports: Mapping[Symbol, int] = field(default_factory=dict)  # to the ordinal
     forwarders: Mapping[Symbol, str] = field(default_factory=dict)  # to "dll.name" or "dll.#7"
     sections: tuple[str, ...] = ()
     end_of_sections: int = 0  # what follows is a signature, or a launcher's script
     signature_is_cut: bool = False
-    table_bytes: int = 0  # how much was read, for callers that bound their memory
 
 
 def machine_name(machine: int) -> str:
@@ -105,7 +105,6 @@ def read(source: bytes | mmap.mmap | Path | IO[bytes]) -> Binary:
         sections=tuple(section.name for section in image.sections if section.name),
         end_of_sections=max(section.offset + section.stored for section in image.sections),
         signature_is_cut=bool(signature_size) and signature_at + signature_size > image.size,
-        table_bytes=image.bytes_taken,
     )
 
 
@@ -124,7 +123,6 @@ class _Image:
         self._file = file
         file.seek(0, io.SEEK_END)
         self.size = file.tell()
-        self.bytes_taken = 0
         # Tables that share their entries could otherwise cost the square of the file's size.
         self._allowance = min(4 * self.size + _MAX_NAME, _MAX_TABLE_BYTES)
         self._window_at, self._window = 0, b""
@@ -174,19 +172,23 @@ class _Image:
     def directory(self, index: int) -> tuple[int, int]:
         return self._directories[index] if index < len(self._directories) else (0, 0)
 
-    def _move_window(self, address: int, size: int) -> None:
+    def section_at(self, address: int) -> _Section:
         section = self.sections[max(bisect_right(self._addresses, address) - 1, 0)]
-        skipped = address - section.address
-        if not 0 <= skipped < section.size:
+        if not 0 <= address - section.address < section.size:
             raise CorruptError(f"a table points outside the file, to address 0x{address:x}")
+        return section
+
+    def _move_window(self, address: int, size: int) -> None:
+        section = self.section_at(address)
+        skipped = address - section.address
         size = min(max(size, _WINDOW), section.size - skipped)
         stored = min(size, section.stored - skipped)
         data = self._stored(section.offset + skipped, stored) if stored > 0 else b""
         self._window_at, self._window = address, data.ljust(size, b"\0")
 
     def _take(self, size: int) -> None:
-        self.bytes_taken += size
-        if self.bytes_taken > self._allowance:
+        self._allowance -= size
+        if self._allowance < 0:
             raise CorruptError("its tables are larger than the file could hold")
 
     def bytes_at(self, address: int, size: int) -> bytes:
@@ -234,7 +236,7 @@ def _imports(image: _Image) -> Iterator[Import]:
         for names, dll, slots in image.records("<I8xII", address):
             if not dll or not slots:
                 return
-            yield Import(_dll_name(image, dll), _symbols(image, names or slots))
+            yield _import(image, dll, _symbols(image, names or slots), delayed=False)
 
 
 def _delay_imports(image: _Image) -> Iterator[Import]:
@@ -245,14 +247,15 @@ def _delay_imports(image: _Image) -> Iterator[Import]:
             # Before Visual C++ 7 this table held absolute addresses.
             base = image.base if not attributes & 1 and dll >= image.base else 0
             symbols = _symbols(image, names - base, base) if names else ()
-            yield Import(_dll_name(image, dll - base), symbols, delayed=True)
+            yield _import(image, dll - base, symbols, delayed=True)
 
 
-def _dll_name(image: _Image, address: int) -> str:
-    name = image.string(address)
+def _import(image: _Image, name_at: int, symbols: tuple[Symbol, ...], delayed: bool) -> Import:
+    name = image.string(name_at)
     if not 0 < len(name) < 260:
         raise CorruptError(f"an imported DLL has a name of {len(name)} characters")
-    return name
+    section = image.section_at(name_at)
+    return Import(name, symbols, delayed, section.offset + name_at - section.address)
 
 
 def _symbols(image: _Image, address: int, base: int = 0) -> tuple[Symbol, ...]:
@@ -268,10 +271,10 @@ def _symbols(image: _Image, address: int, base: int = 0) -> tuple[Symbol, ...]:
     )
 
 
-def _exports(image: _Image) -> tuple[frozenset[Symbol], dict[Symbol, str]]:
+def _exports(image: _Image) -> tuple[dict[Symbol, int], dict[Symbol, str]]:
     start, size = image.directory(_EXPORTS)
     if not start:
-        return frozenset(), {}
+        return {}, {}
     first, count, name_count, targets_at, names_at, indexes_at = image.unpack("<16x6I", start)
     targets = image.array("I", targets_at, count)
     indexes = image.array("H", indexes_at, name_count)
@@ -283,14 +286,14 @@ def _exports(image: _Image) -> tuple[frozenset[Symbol], dict[Symbol, str]]:
         for index, target in enumerate(targets)
         if start <= target < start + size
     }
-    exports: list[Symbol] = [first + index for index, target in enumerate(targets) if target]
+    exports: dict[Symbol, int] = {n: n for n, target in enumerate(targets, first) if target}
     forwarders: dict[Symbol, str] = {first + index: to for index, to in forwarded.items()}
     for name, index in zip(names, indexes, strict=True):
         if targets[index]:
-            exports.append(name)
+            exports[name] = first + index
         if index in forwarded:
             forwarders[name] = forwarded[index]
-    return frozenset(exports), forwarders
+    return exports, forwarders
 
 
 def _hybrid(image: _Image) -> int | None:

@@ -1,0 +1,93 @@
+"""Tells whether Windows packages will load, from any OS and without running them."""
+
+from collections import Counter
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from winsmith.check import rules
+from winsmith.check.finding import RULES, Finding
+from winsmith.check.inputs import read_packages
+from winsmith.check.loader import trace
+from winsmith.check.model import Environment, Package
+from winsmith.errors import UsageError
+from winsmith.platforms import PLATFORMS, Platform, default_platform
+
+__all__ = ["Finding", "check_paths"]
+
+# What these rules find in a package doesn't depend on what is installed beside it.
+_SELF_CONTAINED_RULES = (
+    *("wrong-machine", "corrupt-binary", "debug-runtime"),
+    *("illegal-name", "long-path", "build-path", "bad-launcher"),
+)
+
+
+def check_paths(
+    paths: Sequence[Path], platform: Platform | None = None, *, ours: Collection[str] = ()
+) -> list[Finding]:
+    """Check archives and environments as one set. Errors come first.
+
+    `ours` names the packages under test. They must declare all that they need, and a fault that
+    involves none of them is at most a warning. Raises UsageError on input that can't be read.
+    """
+    distinct = {path.resolve(): path for path in paths}.values()
+    packages = [package for path in distinct for package in read_packages(path, ours)]
+    if unknown := set(ours) - {package.name for package in packages}:
+        raise UsageError(f"{', '.join(sorted(unknown))}: not among the packages to check.")
+    for package in packages if ours else ():
+        package.strict = package.name in ours
+    findings = check_packages(packages, platform)
+    if ours:
+        findings = [
+            finding if is_ours else replace(finding, severity="warning")
+            for finding in findings
+            if (is_ours := any(name in ours for name in finding.parties))
+            or finding.severity == "error"
+        ]
+    return sorted(findings, key=lambda f: (f.severity, RULES.index(f.rule), f.package, f.path))
+
+
+def check_packages(packages: Sequence[Package], platform: Platform | None = None) -> list[Finding]:
+    environment = Environment(packages, platform or _platform_of(packages))
+    links = trace(environment)
+    findings = dict.fromkeys(finding for rule in rules.ALL for finding in rule(environment, links))
+    return list(_apply_exemptions(environment, list(findings)))
+
+
+def _platform_of(packages: Sequence[Package]) -> Platform:
+    """What most labels say, or else what most binaries are."""
+    labels = Counter(subdir for package in packages for subdir in package.subdirs)
+    if labels:
+        by_subdir = {platform.subdir: platform for platform in PLATFORMS}
+        for subdir, _ in labels.most_common():
+            if subdir in by_subdir:
+                return by_subdir[subdir]
+        package = next(package for package in packages if package.subdirs)
+        raise UsageError(f"{package.source} is for {package.subdirs[0]}, not win-64 or win-arm64.")
+    machines = Counter(
+        binary.machine
+        for package in packages
+        for file in package.files
+        if (binary := file.content.binary) and binary.is_dll and not binary.hybrid
+    ) or Counter(
+        file.content.binary.machine for p in packages for file in p.files if file.content.binary
+    )
+    return max([default_platform(), *PLATFORMS], key=lambda p: machines[p.pe_machine])
+
+
+def _apply_exemptions(environment: Environment, findings: list[Finding]) -> Iterator[Finding]:
+    exempt: set[Finding] = set()
+    for package in environment.packages:
+        for exemption in package.declared.exempt:
+            covered = {f for f in findings if package.name in f.parties and exemption.covers(f)}
+            exempt |= covered
+            can_tell = (
+                package.installed
+                or exemption.rule in _SELF_CONTAINED_RULES
+                or not environment.absent_dependencies(package)
+            )
+            if package.strict and can_tell and not covered:
+                message = f"is an unused exemption. Its reason was: {exemption.reason}"
+                fix = "Delete it from the recipe, or limit it to a platform or a variant."
+                yield Finding(exemption.rule, "error", exemption.path, message, package.name, fix)
+    yield from (finding for finding in findings if finding not in exempt)

@@ -1,0 +1,128 @@
+"""Folders: conda and virtual environments, unpacked packages, and plain trees such as libtorch."""
+
+import os
+import posixpath
+import re
+from collections import defaultdict
+from collections.abc import Collection, Iterator
+from pathlib import Path
+from typing import Any
+
+from winsmith.check.inputs import conda, wheels
+from winsmith.check.inputs.archives import CHUNK, Member
+from winsmith.check.inputs.contents import HEAD_BYTES
+from winsmith.check.inputs.entries import Entry, apply_label, read_entries
+from winsmith.check.inputs.limits import Budget
+from winsmith.check.model import SITE_PACKAGES, Package
+from winsmith.errors import UsageError
+from winsmith.files import read_text
+
+# A base environment holds other environments and the package cache.
+_NOT_THE_ENVIRONMENT = ("conda-meta", "envs", "pkgs", "conda-bld", "__clobbers__")
+_DIST_INFO = re.compile(r"((?:.*/site-packages/)?[^/]+\.dist-info)/([A-Z]+)")
+
+
+def read_folder(root: Path, budget: Budget, ours: Collection[str]) -> list[Package]:
+    is_conda = (root / "conda-meta").is_dir()
+    entries = read_entries(_members(root, _NOT_THE_ENVIRONMENT if is_conda else (), budget), budget)
+    source = root.resolve().name
+    if not is_conda and (root / "info" / "index.json").is_file():
+        return [conda.from_archive(source, entries)]
+    unowned = {entry.name: entry for entry in entries}
+    packages = _conda_packages(root, unowned, ours) if is_conda else []
+    packages += _wheel_packages(unowned)
+    rest = from_tree(source, list(unowned.values()))
+    rest.installed = bool(packages)
+    return [*packages, rest]
+
+
+def from_tree(source: str, entries: list[Entry]) -> Package:
+    """Files with no metadata, but for the `build-version` file that a libtorch zip has."""
+    package = Package(source.removesuffix(".zip"), "folder", source)
+    label = source.replace("%2B", "+").partition("+")[2]
+    for entry in entries:
+        package.add(entry.name, entry.name, entry.content, entry.digest)
+        if entry.name.rpartition("/")[2] == "build-version" and entry.name.count("/") < 2:
+            label = entry.content.text.partition("+")[2] or label
+    apply_label(package, label)
+    package.debug = "-debug-" in source
+    return package
+
+
+def _members(root: Path, skipped: Collection[str], budget: Budget) -> Iterator[Member]:
+    pending = [(str(root), "")]
+    while pending:
+        folder, prefix = pending.pop()
+        with os.scandir(folder) as listing:
+            items = sorted(listing, key=lambda item: item.name)
+        budget.count_files(len(items))
+        for item in items:
+            name = prefix + item.name
+            if item.is_dir(follow_symlinks=False) and not item.is_junction():
+                if name not in skipped and item.name not in ("__pycache__", ".git"):
+                    pending.append((item.path, f"{name}/"))
+            elif os.path.isfile(item.path):
+                with open(item.path, "rb", buffering=0) as file:
+                    chunks = (file.read(HEAD_BYTES if i == 0 else CHUNK) for i in range(1 << 30))
+                    size = item.stat().st_size
+                    yield Member(name, size, iter(chunks.__next__, b""), on_disk=Path(item.path))
+
+
+def _conda_packages(root: Path, unowned: dict[str, Entry], ours: Collection[str]) -> list[Package]:
+    """Takes from `unowned` the files that conda-meta lists."""
+    exact = dict(unowned)
+    folded = {name.lower(): entry for name, entry in exact.items()}
+    packages = []
+    for path in sorted((root / "conda-meta").glob("*.json")):
+        source = f"conda-meta/{path.name}"
+        record = conda.parse_json(read_text(path), str(path))
+        about = _about(record, source, required=record.get("name") in tuple(ours))
+        package = conda.from_metadata(source, record, about, installed=True)
+        package.placeholders = {str(root.absolute()), str(root.resolve())}
+        items = conda.path_records(conda.field(record, "paths_data", dict, source), source)
+        listed = {str(name): None for name in conda.field(record, "files", list, source)}
+        for item in items:
+            # rattler moves a file that another package overwrote, and notes where it was.
+            listed.pop(item["_path"], None)
+            listed[str(item.get("original_path") or item["_path"])] = item.get("sha256")
+        for listed_name, digest in listed.items():
+            name = listed_name.replace("\\", "/")
+            if entry := exact.get(name) or folded.get(name.lower()):
+                package.add(name, name, entry.content, digest)
+                unowned.pop(entry.name, None)
+            else:
+                package.lost.add(name.rpartition("/")[2].lower())
+        packages.append(package)
+    return packages
+
+
+def _about(record: dict[str, Any], source: str, required: bool) -> dict[str, Any]:
+    """about.json is not installed: it stays in the package cache."""
+    folder = conda.field(record, "extracted_package_dir", str, source)
+    path = Path(folder, "info", "about.json")
+    if folder and os.path.isfile(path):
+        text = path.read_bytes().decode("utf-8-sig", "replace")
+        return conda.parse_json(text, str(path)) if "winsmith" in text else {}
+    if required and folder and not os.path.isdir(folder):
+        raise UsageError(f"{source}: its declarations were in {folder}, which is gone. Reinstall.")
+    return {}
+
+
+def _wheel_packages(unowned: dict[str, Entry]) -> list[Package]:
+    """Takes from `unowned` the files that a RECORD lists."""
+    infos: dict[str, dict[str, str]] = defaultdict(dict)
+    for name, entry in unowned.items():
+        if found := _DIST_INFO.fullmatch(name):
+            infos[found[1]][found[2]] = entry.content.text
+    packages = []
+    for folder, info in infos.items():
+        site, _, source = folder.rpartition("/")
+        package = wheels.from_metadata(source, info, installed=True)
+        for listed in wheels.recorded_paths(info.get("RECORD", "")):
+            name = posixpath.normpath(posixpath.join(site, listed))
+            if owned := unowned.pop(name, None):
+                package.add(name if site else f"{SITE_PACKAGES}/{name}", name, owned.content)
+            else:
+                package.lost.add(name.rpartition("/")[2].lower())
+        packages.append(package)
+    return packages

@@ -1,0 +1,45 @@
+"""Bounds on one input, so that a broken or hostile archive is refused instead of read for ever."""
+
+from pathlib import Path
+
+from winsmith.errors import UsageError
+
+GIB = 1 << 30
+MAX_ARCHIVE_FILES = 200_000
+MAX_FOLDER_FILES = 1_000_000
+MAX_UNPACKED_BYTES = 32 * GIB
+MAX_FILE_BYTES = 4 * GIB  # also the limit of the PE format
+MAX_KEPT_BYTES = GIB // 2
+# Deflate can't pass 1,032 to 1. bzip2 and zstd can, so a tiny archive could take minutes to read.
+MAX_RATIO = 2000
+
+
+class Budget:
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self.max_files = MAX_FOLDER_FILES if path.is_dir() else MAX_ARCHIVE_FILES
+        by_ratio = max(MAX_FILE_BYTES, MAX_RATIO * path.stat().st_size)
+        self._max_bytes = min(MAX_UNPACKED_BYTES, by_ratio)
+        self._files = self._bytes = self._kept = 0
+
+    def count_files(self, count: int) -> None:
+        self._files += count
+        if self._files > self.max_files:
+            raise self.refusal(f"it holds more than {self.max_files:,} files")
+
+    def count_bytes(self, size: int) -> None:
+        """Count a file before it is unpacked."""
+        self._bytes += size
+        if size > MAX_FILE_BYTES:
+            raise self.refusal(f"a file in it unpacks to more than {MAX_FILE_BYTES / GIB:g} GiB")
+        if self._bytes > self._max_bytes:
+            raise self.refusal(f"it unpacks to more than {self._max_bytes / GIB:.3g} GiB")
+
+    def keep(self, size: int) -> None:
+        """Count what stays in memory."""
+        self._kept += size
+        if self._kept > MAX_KEPT_BYTES:
+            raise self.refusal(f"its names, symbols and metadata pass {MAX_KEPT_BYTES >> 20} MiB")
+
+    def refusal(self, reason: str) -> UsageError:
+        return UsageError(f"{self.path} is over the limit for checking: {reason}.")

@@ -1,0 +1,81 @@
+"""Wheels, packed or installed."""
+
+import csv
+import re
+from collections.abc import Iterator, Mapping
+
+from packaging.requirements import Requirement
+
+from winsmith.check.inputs.entries import Entry, apply_label
+from winsmith.check.model import SITE_PACKAGES, Package, normalized
+from winsmith.errors import UsageError
+from winsmith.platforms import PLATFORMS, WIN_64
+
+_SUBDIRS = {"win32": "win-32", **{platform.wheel_tag: platform.subdir for platform in PLATFORMS}}
+_DATA_FOLDERS = {"scripts": "Scripts/", "data": "", "headers": "Include/"}
+_DATA_PATH = re.compile(r"[^/]+\.data/(scripts|data|headers|purelib|platlib)/(.+)", re.DOTALL)
+_FILE_NAME = re.compile(r"([^-]+)-([^-]+)(?:-\d[^-]*)?-([a-z]+\d[^-]*-[^-]+-[\w.]+)\.whl", re.I)
+_DIST_INFO = re.compile(r"[^/]+\.dist-info/([A-Z]+)")
+
+
+def from_archive(source: str, entries: list[Entry]) -> Package:
+    info = {m[1]: e.content.text for e in entries if (m := _DIST_INFO.fullmatch(e.name))}
+    if not info and not _FILE_NAME.fullmatch(source):
+        raise UsageError(f"{source} is not a wheel: it has no .dist-info folder.")
+    package = from_metadata(source, info, installed=False)
+    for entry in entries:
+        path = f"{SITE_PACKAGES}/{entry.name}"
+        if data := _DATA_PATH.fullmatch(entry.name):
+            path = _DATA_FOLDERS.get(data[1], f"{SITE_PACKAGES}/") + data[2]
+        package.add(path, entry.name, entry.content, entry.digest)
+    lost = set(recorded_paths(info.get("RECORD", ""))) - {entry.name for entry in entries}
+    package.lost = {path.rpartition("/")[2].lower() for path in lost}
+    return package
+
+
+def from_metadata(source: str, info: Mapping[str, str], installed: bool) -> Package:
+    """`info` holds the texts of the .dist-info folder. Installers go by the file name's tags."""
+    metadata = re.split(r"\r?\n\r?\n", info.get("METADATA", ""), maxsplit=1)[0]
+    named = _FILE_NAME.fullmatch(source)
+    name = next(_headers(metadata, "Name"), source.partition("-")[0])
+    tags = [named[3]] if named else _headers(info.get("WHEEL", ""), "Tag")
+    parts = [tag.lower().split("-") for tag in tags if tag.count("-") == 2]
+    abis = {abi for _, several, _ in parts for abi in several.split(".")}
+    platforms = dict.fromkeys(tag for *_, several in parts for tag in several.split("."))
+    package = Package(name, "wheel", source, installed=installed, stable_abi="abi3" in abis)
+    if "any" not in platforms:
+        package.subdirs = tuple(_SUBDIRS.get(tag, tag) for tag in platforms)
+    if len(abis) == 1 and (abi := re.fullmatch(r"cp(3\d+t?)m?", min(abis))):
+        package.python = abi[1]
+    version = named[2] if named else next(_headers(metadata, "Version"), "")
+    apply_label(package, version.partition("+")[2])
+    package.depends = frozenset(_requirements(metadata, package))
+    return package
+
+
+def recorded_paths(record: str) -> Iterator[str]:
+    try:
+        yield from (row[0].replace("\\", "/") for row in csv.reader(record.splitlines()) if row)
+    except csv.Error:
+        return
+
+
+def _headers(text: str, name: str) -> Iterator[str]:
+    return (m[1].strip() for m in re.finditer(rf"^{name}:(.+)", text, re.MULTILINE | re.IGNORECASE))
+
+
+def _requirements(metadata: str, package: Package) -> Iterator[str]:
+    platform = next((p for p in PLATFORMS if p.subdir in package.subdirs), WIN_64)
+    windows = {"os_name": "nt", "sys_platform": "win32", "platform_system": "Windows", "extra": ""}
+    windows["platform_machine"] = platform.machine
+    if package.python:
+        version = f"3.{package.python[1:].rstrip('t')}"
+        windows |= {"python_version": version, "python_full_version": f"{version}.0"}
+    for line in _headers(metadata, "Requires-Dist"):
+        try:
+            marker = Requirement(line).marker
+            applies = not marker or marker.evaluate(windows)
+        except (ValueError, KeyError, RecursionError):  # older installers took such lines
+            applies = True
+        if applies:
+            yield normalized(re.split(r"[^\w.-]", line)[0])

@@ -1,0 +1,80 @@
+"""What is known of DLLs and packages by name, from data/dlls.toml and data/windows-dlls.txt."""
+
+import fnmatch
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import cache, lru_cache
+from typing import Any
+
+from winsmith.files import read_text, read_toml
+from winsmith.paths import DATA
+
+
+class Patterns:
+    """Names in lower case, in which `*`, `?` and `[...]` are wildcards."""
+
+    def __init__(self, patterns: Iterable[str]) -> None:
+        self._regex = re.compile("|".join(map(fnmatch.translate, patterns)) or "(?!)")
+
+    def __contains__(self, name: str) -> bool:
+        return self._regex.match(name) is not None
+
+    def any_of(self, names: Iterable[str]) -> bool:
+        return any(name in self for name in names)
+
+
+@dataclass(frozen=True)
+class KnownDll:
+    kind: str
+    packages: Patterns
+    fix: str
+    cuda: bool = False
+
+
+_UNKNOWN = KnownDll("", Patterns(()), "")
+
+
+@cache
+def _data() -> dict[str, Any]:
+    return read_toml(DATA / "dlls.toml")
+
+
+@cache
+def patterns(key: str, group: str | None = None) -> Patterns:
+    return Patterns(_data()[key][group] if group else _data()[key])
+
+
+def openmp_exports() -> list[str]:
+    return list(_data()["openmp"]["exports"])
+
+
+@cache
+def _entries() -> list[tuple[Patterns, dict[str, Any]]]:
+    return [(Patterns(entry["names"]), entry) for entry in _data()["dll"]]
+
+
+@lru_cache(maxsize=4096)
+def dll(name: str) -> KnownDll:
+    for names, entry in _entries():
+        if name in names:
+            packages = Patterns(entry.get("packages", ()))
+            return KnownDll(entry.get("kind", ""), packages, entry["fix"], entry.get("cuda", False))
+    return _UNKNOWN
+
+
+@cache
+def _system32() -> frozenset[str]:
+    lines = read_text(DATA / "windows-dlls.txt").splitlines()
+    names = " ".join(line for line in lines if not line.startswith("#")).split()
+    return frozenset(
+        [*(n if n.endswith(".drv") else f"{n}.dll" for n in names), *_data()["windows"]]
+    )
+
+
+def is_in_system32(name: str) -> bool:
+    return name in _system32()
+
+
+def is_always_from_windows(name: str) -> bool:
+    return name in patterns("always_windows")

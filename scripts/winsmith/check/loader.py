@@ -1,0 +1,196 @@
+"""Follows imports as the Windows loader would, from everything that a user may load."""
+
+from collections import Counter, defaultdict, deque
+from collections.abc import Iterator
+from dataclasses import dataclass
+from fnmatch import filter as matching
+from typing import NamedTuple
+
+from winsmith import pe
+from winsmith.check import known
+from winsmith.check.model import Environment, File, Package, dll_key
+from winsmith.check.search import PATH_FOLDERS, Role, Search, Start, Status, forwarded
+
+_MAX_CHAIN = 10
+_MAX_FORWARDS = 32
+
+
+@dataclass(frozen=True, slots=True)
+class Link:
+    """One file's need for one DLL, and how it ended."""
+
+    importer: File
+    dll: str  # in lower case
+    status: Status
+    provider: File | None
+    unresolved: tuple[pe.Symbol, ...]
+    chain: tuple[str, ...]  # from the first file loaded to the DLL, as the importer spells it
+    start: Start
+    certain: bool  # ordinary use of the package leads here
+    delayed: bool
+
+    @property
+    def route(self) -> str:
+        return " -> ".join(self.chain)
+
+    @property
+    def packages(self) -> tuple[Package, ...]:
+        return (self.start.package, *([self.provider.package] if self.provider else []))
+
+
+class _Step(NamedTuple):
+    importer: File
+    needs: pe.Import
+    chain: tuple[str, ...]
+    start: Start
+    certain: bool
+    delayed: bool
+    forwards: int = 0
+
+
+def trace(environment: Environment) -> list[Link]:
+    """Every link but those to Windows itself, each by its most telling route."""
+    return _Tracer(environment).run()
+
+
+class _Tracer:
+    def __init__(self, environment: Environment) -> None:
+        self._environment = environment
+        self._search = Search(environment)
+        self._links: dict[object, Link] = {}
+        self._visited: set[object] = set()
+        self._reached: set[File] = set()
+        self._delayed: deque[_Step] = deque()
+        self._bound: dict[object, tuple[tuple[pe.Symbol, ...], list[pe.Import]]] = {}
+
+    def run(self) -> list[Link]:
+        for file, role, certain in self._starting_points():
+            start = self._search.start(role, file)
+            self._walk(deque(self._steps(file, (file.title,), start, certain, delayed=False)))
+        self._walk(self._delayed)
+        return list(self._links.values())
+
+    def _starting_points(self) -> Iterator[tuple[File, Role, bool]]:
+        environment, imported = self._environment, self._search.imported_names
+        native = {f: b for f, b in environment.binaries.items() if environment.is_native(b)}
+        dormant = _modules_for_other_pythons(environment)
+        libraries = []
+        for file in sorted(native, key=lambda file: file.key.count("/")):
+            if file.name.endswith(".pyd"):
+                if file not in dormant:
+                    yield file, Role.MODULE, not file.is_test_data
+            elif not native[file].is_dll:
+                yield file, Role.PROGRAM, not file.is_test_data
+            else:
+                libraries.append(file)
+        for package in environment.packages:
+            for pattern in package.declared.loads:
+                for name in matching(environment.by_name, pattern):
+                    for file in environment.by_name[name]:
+                        if file in native:
+                            yield file, Role.LIBRARY, True
+        tops = Counter(file.package for file in native if file.name not in imported)
+        for file in sorted(libraries, key=lambda file: file.name in imported):
+            if file not in self._reached:
+                is_only_one = tops[file.package] == 1 and file.name not in imported
+                is_public = _is_public(file) or (is_only_one and not file.is_test_data)
+                role = Role.LIBRARY if is_public else Role.PLUGIN
+                yield file, role, is_public or file.package.strict
+
+    def _steps(
+        self, file: File, chain: tuple[str, ...], start: Start, certain: bool, delayed: bool
+    ) -> Iterator[_Step]:
+        binary = file.content.binary
+        if not binary or not self._environment.is_native(binary):
+            return
+        if self._is_new(start, file, certain):
+            self._reached.add(file)
+            for needs in binary.imports:
+                if needs.delayed:
+                    self._delayed.append(_Step(file, needs, chain, start, False, True))
+                else:
+                    yield _Step(file, needs, chain, start, certain, delayed)
+
+    def _is_new(self, *key: object) -> bool:
+        is_new = key not in self._visited
+        self._visited.add(key)
+        return is_new
+
+    def _walk(self, steps: deque[_Step]) -> None:
+        while steps:
+            step = steps.popleft()
+            importer, needs, chain, start, certain, delayed, forwards = step
+            name = dll_key(needs.dll)
+            status, provider = self._search.find(start, name)
+            if status is Status.GIVEN and known.dll(name).kind != "vc-runtime":
+                continue
+            chain = (*chain, needs.dll)
+            if len(chain) > _MAX_CHAIN:
+                chain = (*chain[:4], "...", *chain[-5:])
+            unresolved, onward = self._bind(needs, provider) if provider else ((), [])
+            if forwards == _MAX_FORWARDS:  # they go round in a circle
+                unresolved, onward = needs.symbols, []
+            link = Link(
+                importer, name, status, provider, unresolved, chain, start, certain, delayed
+            )
+            key = (importer, name, status, provider, unresolved)
+            if key not in self._links or _weight(link) > _weight(self._links[key]):
+                self._links[key] = link
+            if provider:
+                steps += self._steps(provider, chain, start, certain, delayed)
+                steps += (
+                    _Step(provider, target, chain, start, certain, delayed, forwards + 1)
+                    for target in onward
+                    if self._is_new(start, provider, target, certain, forwards)
+                )
+
+    def _bind(
+        self, needs: pe.Import, provider: File
+    ) -> tuple[tuple[pe.Symbol, ...], list[pe.Import]]:
+        """The symbols that `provider` lacks, and those that it forwards to other DLLs."""
+        binary = provider.content.binary
+        if not binary or not self._environment.is_native(binary):
+            return (), []
+        if (key := (id(needs), provider)) not in self._bound:
+            onward = defaultdict(list)
+            for symbol in needs.symbols:
+                if symbol in binary.forwarders:
+                    dll, target = forwarded(binary.forwarders[symbol])
+                    onward[dll].append(target)
+            self._bound[key] = (
+                tuple(s for s in needs.symbols if s not in provider.content.exports),
+                [pe.Import(dll, tuple(symbols)) for dll, symbols in onward.items()],
+            )
+        return self._bound[key]
+
+
+def _weight(link: Link) -> tuple[bool, bool, bool]:
+    return link.certain, link.start.package.strict, link.start.role is Role.MODULE
+
+
+def _is_public(file: File) -> bool:
+    """Whether other people's code is meant to link to this DLL."""
+    if file.package.kind == "folder":
+        return not file.package.installed and file.folder.rpartition("/")[2] in ("", "bin", "lib")
+    return file.package.kind == "conda" and file.folder in PATH_FOLDERS
+
+
+def _modules_for_other_pythons(environment: Environment) -> set[File]:
+    """Some packages hold one module for each Python, and only one of them is ever imported."""
+    versions: dict[tuple[str, str], list[File]] = defaultdict(list)
+    for file in environment.binaries:
+        if file.name.endswith(".pyd"):
+            versions[file.folder, file.name.partition(".")[0]].append(file)
+    dormant = set()
+    for files in versions.values():
+        others = [f for f in files if f.module_tag[0] and not _is_for_this_python(environment, f)]
+        if len(others) < len(files) or (
+            files[0].package.installed and not files[0].package.subdirs
+        ):
+            dormant.update(others)
+    return dormant
+
+
+def _is_for_this_python(environment: Environment, file: File) -> bool:
+    python = environment.python or file.package.python
+    return python in ("", file.module_tag[0])

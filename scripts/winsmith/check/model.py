@@ -1,0 +1,197 @@
+"""Packages and their files, laid out as they would be once installed together."""
+
+import re
+from array import array
+from bisect import bisect_left
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from typing import Literal
+
+from winsmith import pe
+from winsmith.check import known
+from winsmith.check.declarations import Declarations
+from winsmith.check.finding import Finding, error_if
+from winsmith.platforms import Platform
+
+SITE_PACKAGES = "Lib/site-packages"
+_MODULE_TAG = re.compile(r"\.(?:cp(\d+t?)|[^.]+)-(win_amd64|win_arm64|win32|win_arm32)\.pyd$")
+_TEST_FOLDER = re.compile(r"[^/]/(?<!site-packages/)(tests?|test_?data|fixtures|examples)/")
+
+
+class SymbolSet:
+    """Exports as hashes: 8 bytes each, where a C++ name takes hundreds."""
+
+    def __init__(self, symbols: Iterable[pe.Symbol]) -> None:
+        self._hashes = array("q", sorted(map(hash, symbols)))
+
+    def __len__(self) -> int:
+        return len(self._hashes)
+
+    def __contains__(self, symbol: pe.Symbol) -> bool:
+        index = bisect_left(self._hashes, hash(symbol))
+        return index < len(self._hashes) and self._hashes[index] == hash(symbol)
+
+
+@dataclass(frozen=True, slots=True)
+class LoaderCode:
+    """A Python file that adds DLL folders or loads DLLs."""
+
+    adds_folders: bool
+    words: frozenset[str]  # the parts of the paths that its string literals spell
+
+
+@dataclass(frozen=True, slots=True)
+class Content:
+    """What the rules need of a file's bytes."""
+
+    binary: pe.Binary | None = None  # its exports are moved to the next field
+    exports: SymbolSet = field(default=SymbolSet(()))
+    library_machines: frozenset[int] = frozenset()
+    damage: str = ""
+    text: str = ""  # of metadata, CMake, pkg-config and launcher files
+    loader: LoaderCode | None = None
+    needs_script: bool = False  # a launcher that runs the NAME-script.py beside it
+
+
+@dataclass(eq=False)
+class Package:
+    name: str
+    kind: Literal["conda", "wheel", "folder"]  # a zip is a folder
+    source: str  # its file name
+    installed: bool = False
+    subdirs: tuple[str, ...] = ()  # none if it is for every platform
+    python: str = ""  # as in a DLL's name: "313" or "313t"
+    stable_abi: bool = False
+    noarch_launchers: frozenset[str] | None = None  # the installer makes these
+    variant: str = ""
+    cuda_major: str = ""
+    debug: bool = False
+    depends: frozenset[str] = frozenset()
+    declared: Declarations = field(default_factory=Declarations)
+    strict: bool = False  # it is ours to mend, so it must also declare what it needs
+    files: list["File"] = field(default_factory=list, repr=False)
+    lost: set[str] = field(default_factory=set)  # names in its manifest that have no file
+    placeholders: set[str] = field(default_factory=set)  # paths that the installer replaces
+
+    @property
+    def key(self) -> str:
+        return normalized(self.name)
+
+    @property
+    def is_conda_under_test(self) -> bool:
+        return self.strict or (self.kind == "conda" and not self.installed)
+
+    def add(self, path: str, shown: str, content: Content, digest: object = None) -> None:
+        self.files.append(File(path, shown, path.lower(), self, content, digest))
+
+
+@dataclass(eq=False, slots=True)
+class File:
+    path: str  # from the environment's root
+    shown: str  # as its owner knows it: a wheel's paths start inside site-packages
+    key: str  # the path as Windows compares it
+    package: Package
+    content: Content
+    digest: object
+
+    @property
+    def name(self) -> str:
+        return self.key.rpartition("/")[2]
+
+    @property
+    def title(self) -> str:
+        return self.path.rpartition("/")[2]
+
+    @property
+    def folder(self) -> str:
+        return self.key.rpartition("/")[0]
+
+    @property
+    def is_from_its_supplier(self) -> bool:
+        """Whether its package is the usual source of a well-known DLL, and not a bundler."""
+        return self.package.key in known.dll(self.name).packages
+
+    @property
+    def is_test_data(self) -> bool:
+        """Test suites keep odd and broken binaries on purpose."""
+        return not self.package.strict and _TEST_FOLDER.search(self.key) is not None
+
+    @property
+    def module_tag(self) -> tuple[str, str]:
+        """The Python and the platform in an extension module's name, each empty if absent."""
+        found = _MODULE_TAG.search(self.name)
+        return (found[1] or "", found[2]) if found else ("", "")
+
+    def finding(
+        self,
+        rule: str,
+        will_fail: bool,
+        message: str,
+        *,
+        fix: str = "",
+        cause: str = "",
+        others: Iterable[Package] = (),
+    ) -> Finding:
+        names = tuple(package.name for package in others)
+        severity = error_if(will_fail)
+        return Finding(rule, severity, self.shown, message, self.package.name, fix, cause, names)
+
+
+class Environment:
+    def __init__(self, packages: Sequence[Package], platform: Platform) -> None:
+        self.packages = packages
+        self.platform = platform
+        self.files = [file for package in packages for file in package.files]
+        self.binaries = {f: f.content.binary for f in self.files if f.content.binary}
+        self.by_key: dict[str, File] = {file.key: file for file in self.files}
+        self.by_name: dict[str, list[File]] = defaultdict(list)
+        for file in self.files:
+            if file.content.binary or file.content.damage:
+                self.by_name[file.name].append(file)
+        self.package_named = {package.key: package for package in packages}
+        pythons = (re.fullmatch(r"python(3\d+t?)\.dll", name) for name in self.by_name)
+        self.python = next((m[1] for m in pythons if m and m[0] in self.by_key), "")
+        self._closures: dict[tuple[Package, bool], set[str]] = {}
+
+    def is_native(self, binary: pe.Binary) -> bool:
+        """Whether it belongs on this platform. ARM64 Windows alone runs hybrids."""
+        machine = pe.ARM64 if binary.hybrid else binary.machine
+        return binary.any_cpu or machine == self.platform.pe_machine
+
+    def all_dependencies(self, package: Package) -> set[str]:
+        return self._closure(package, through_all=True)
+
+    def absent_dependencies(self, package: Package) -> list[str]:
+        """What `package` needs, directly or not, that was not given to check."""
+        return sorted(n for n in self.all_dependencies(package) if n not in self.package_named)
+
+    def unchecked_dependencies(self, package: Package) -> list[str]:
+        """The absent dependencies that might hold a file that `package` needs."""
+        return [n for n in self.absent_dependencies(package) if n not in known.patterns("no_dlls")]
+
+    def declared_dependencies(self, package: Package) -> set[str]:
+        """Direct dependencies, with what the metapackages among them stand for."""
+        return self._closure(package, through_all=False)
+
+    def _closure(self, package: Package, through_all: bool) -> set[str]:
+        if (package, through_all) not in self._closures:
+            found = self._closures[package, through_all] = set()
+            pending = list(package.depends)
+            while pending:
+                if (name := pending.pop()) not in found:
+                    found.add(name)
+                    dependency = self.package_named.get(name)
+                    if dependency and (through_all or not dependency.files):
+                        pending += dependency.depends
+        return self._closures[package, through_all]
+
+
+def normalized(package_name: str) -> str:
+    return re.sub(r"[-_.]+", "-", package_name).lower()
+
+
+def dll_key(imported_name: str) -> str:
+    """The file name that Windows looks for."""
+    name = imported_name.lower().replace("\\", "/").rpartition("/")[2]
+    return name.rstrip(".") if "." in name else f"{name}.dll"

@@ -1,0 +1,197 @@
+"""missing-dll and missing-symbol: Windows errors 126 and 127."""
+
+import re
+from collections.abc import Iterator, Sequence
+from fnmatch import filter as matching
+
+from winsmith import pe
+from winsmith.check import known
+from winsmith.check.finding import Finding, error_if
+from winsmith.check.loader import Link
+from winsmith.check.model import Environment, Package
+from winsmith.check.rules.gpu import other_versions
+from winsmith.check.search import PATH_FOLDERS, Role, Status
+
+_MANGLED = re.compile(r"[-.][0-9a-z]{32}[.]")  # as delvewheel renames what it bundles
+_SHOWN = 3
+_DECLARE = "List it under `optional` in the recipe if it may rightly be absent."
+
+
+def missing_dll(environment: Environment, links: Sequence[Link]) -> Iterator[Finding]:
+    for link in links:
+        package, facts = link.importer.package, known.dll(link.dll)
+        if link.status in (Status.GIVEN, Status.FOUND) or facts.kind == "debug":
+            continue
+        if any(p.declared.may_lack(link.dll) for p in (package, link.start.package)):
+            continue
+        is_beyond_reach = link.provider and facts.kind not in ("python", "vc-runtime")
+        if is_beyond_reach:
+            verdict = _off_the_path(environment, link)
+        elif other_versions(environment, link.dll):
+            continue  # cuda-mismatch says more
+        else:
+            verdict = _absent(environment, package, link.dll, link)
+        if verdict:
+            will_fail, state, fix = verdict
+            if link.delayed:
+                state += "; delay-loaded, so it fails only when it is called"
+            elif not link.certain and will_fail:
+                state += f"; it matters only if {link.chain[0]} is used"
+            yield link.importer.finding(
+                "missing-dll",
+                will_fail and link.certain,
+                f"{link.route} ({state})",
+                fix=fix,
+                cause=link.dll,
+                others=[link.start.package],
+            )
+
+
+def _off_the_path(environment: Environment, link: Link) -> tuple[bool, str, str] | None:
+    assert link.provider
+    package = link.importer.package
+    if link.provider.package is not package:
+        # Another package's private copy is beside the point if the proper source is elsewhere.
+        verdict = _absent(environment, package, link.dll, link)
+        if not verdict or not verdict[0]:
+            return verdict
+    if link.start.role is Role.PROGRAM:
+        fix = "Put it beside the program, or in a folder on PATH."
+    else:
+        fix = "Put it beside the module, or call os.add_dll_directory before the import."
+    if package.strict:
+        fix += " If the package's code does that, list the folder under `search` in the recipe."
+    if link.status is Status.UNSURE:
+        state = f"not found, unless other code first loads {link.provider.shown} or adds its folder"
+        return package.strict, state, fix
+    return True, f"not found: {link.provider.shown} is not on the search path", fix
+
+
+def _absent(
+    environment: Environment, package: Package, dll: str, link: Link | None
+) -> tuple[bool, str, str] | None:
+    """Whether it will fail, the state in words, and the fix. None if the DLL will be there."""
+    facts = known.dll(dll)
+    absent = environment.absent_dependencies(package)
+    if owner := next((p for p in environment.packages if dll in p.lost), None):
+        return True, "not found", f"{owner.name} lists this file but doesn't hold it."
+    if facts.kind == "python" and not environment.python:
+        return _python(package, dll, link, facts.fix)
+    if facts.packages.any_of(absent):
+        return None
+    if facts.kind in ("unshippable", "python") or _MANGLED.search(dll):
+        return True, "not found", facts.fix or "It was meant to be bundled. Repair the wheel again."
+    if facts.kind == "vc-runtime":
+        if package.kind != "conda":
+            return None
+        # Nearly every conda package for Windows brings it, but that is luck.
+        return package.strict or not absent, "not found", facts.fix
+    if facts.kind == "driver":
+        fix = f"{facts.fix} {_DECLARE}" if package.strict else facts.fix
+        return package.strict, "not found without its driver", fix
+    if unchecked := environment.unchecked_dependencies(package):
+        names = _some(unchecked)
+        state = f"not found, unless it comes with {names}"
+        return False, state, "Check it together with its dependencies, or once it is installed."
+    if facts.kind == "separate" and not facts.packages.any_of(environment.package_named):
+        is_extra = link is not None and link.start.role in (Role.LIBRARY, Role.PLUGIN)
+        if not package.strict and (package.kind != "conda" or is_extra or package.installed):
+            return False, "not found, unless it is installed separately", facts.fix
+    return True, "not found", facts.fix or (_DECLARE if package.strict else "")
+
+
+def _python(
+    package: Package, dll: str, link: Link | None, fix: str
+) -> tuple[bool, str, str] | None:
+    """No Python was given, so the package's own label says which one will be there."""
+    if package.kind == "conda" and not known.dll(dll).packages.any_of(package.depends):
+        return package.strict or not package.depends, "not found", fix
+    version = re.fullmatch(r"python(3\d+t?)\.dll", dll)
+    if not version or version[1] == package.python:
+        return None
+    if package.python:
+        return True, f"not found: the package is for Python 3.{package.python[1:]}", fix
+    if package.stable_abi and link and not link.importer.module_tag[0]:
+        return False, "found only with that Python, though the wheel is tagged abi3", fix
+    return None
+
+
+def undeclared_provider(environment: Environment, links: Sequence[Link]) -> Iterator[Finding]:
+    for link in links:
+        package = link.importer.package
+        if not package.strict or not link.provider or link.status is not Status.FOUND:
+            continue
+        if not _may_use(environment, package, link.provider.package, link.dll):
+            provider = link.provider.package.name
+            yield link.importer.finding(
+                "missing-dll",
+                True,
+                f"{link.route} (found only in {provider}, which {package.name} doesn't depend on)",
+                fix=f"Add {provider} to the run requirements of {package.name}.",
+                cause=f"{package.name} {provider}",
+            )
+
+
+def _may_use(environment: Environment, package: Package, provider: Package, dll: str) -> bool:
+    declared = environment.declared_dependencies(package)
+    return (
+        provider is package
+        or provider.key in declared
+        or package.declared.may_lack(dll)
+        # vc14_runtime stands for vcomp14, which was split from it.
+        or (known.dll(dll).kind == "vc-runtime" and known.dll(dll).packages.any_of(declared))
+    )
+
+
+def missing_run_time_dll(environment: Environment, _: Sequence[Link]) -> Iterator[Finding]:
+    """DLLs that no import table names, and the recipe lists under `loads`."""
+    for package in environment.packages:
+        for pattern in package.declared.loads:
+            names = matching(environment.by_name, pattern)
+            files = [file for name in names for file in environment.by_name[name]]
+            folders = (*PATH_FOLDERS, *package.declared.search)
+            reachable = [f for f in files if f.package is package or f.folder in folders]
+            verdict: tuple[bool, str, str] | None
+            if any(_may_use(environment, package, f.package, f.name) for f in reachable):
+                continue
+            if reachable:
+                provider = reachable[0].package.name
+                state = f"found only in {provider}, which it doesn't depend on"
+                verdict = package.strict, state, f"Add {provider} to its run requirements."
+            elif files:
+                state = f"not found: {files[0].shown} is not on the search path"
+                verdict = True, state, "Move it, or list its folder under `search` in the recipe."
+            elif known.is_in_system32(pattern) or other_versions(environment, pattern):
+                continue
+            else:
+                verdict = _absent(environment, package, pattern, None)
+            if verdict and not package.declared.may_lack(pattern):
+                will_fail, state, fix = verdict
+                message = f"{package.name} -> {pattern} (loaded at run time; {state})"
+                severity = error_if(will_fail)
+                yield Finding("missing-dll", severity, pattern, message, package.name, fix, pattern)
+
+
+def missing_symbol(_: Environment, links: Sequence[Link]) -> Iterator[Finding]:
+    for link in links:
+        # A copy off the search path may not be the one that is loaded.
+        if link.provider and link.unresolved and link.status is Status.FOUND:
+            symbols = _some([_symbol_name(symbol) for symbol in link.unresolved])
+            note = " (delay-loaded, so it fails only when it is called)" if link.delayed else ""
+            yield link.importer.finding(
+                "missing-symbol",
+                link.certain,
+                f"{link.route}: {link.provider.shown} doesn't export {symbols}{note}",
+                fix=f"Use the version of {link.provider.title} that it was built against.",
+                cause=link.provider.key,
+                others=link.packages,
+            )
+
+
+def _symbol_name(symbol: pe.Symbol) -> str:
+    return f"ordinal {symbol}" if isinstance(symbol, int) else symbol
+
+
+def _some(names: Sequence[str]) -> str:
+    more = f" or {len(names) - _SHOWN} more" if len(names) > _SHOWN else ""
+    return ", ".join(names[:_SHOWN]) + more

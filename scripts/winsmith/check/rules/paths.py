@@ -1,0 +1,88 @@
+"""file-clash, illegal-name and long-path: files that can't be installed as they are."""
+
+import re
+from collections.abc import Iterator, Sequence
+
+from winsmith.check.finding import Finding
+from winsmith.check.loader import Link
+from winsmith.check.model import Environment, File
+
+MAX_PATH = 259  # and a terminating zero
+REALISTIC_PREFIX = len("C:\\Users\\firstname.lastname\\miniforge3\\envs\\my-environments\\")
+SHORT_PREFIX = len("C:\\conda\\envs\\torch\\")
+
+_NAME_FAULTS = {
+    r"[<>:\"|?*\\\x00-\x1f]": "holds a character that Windows forbids",
+    r"(?:^|/)\.\.(?:/|$)|^/": "leads out of the environment",
+    r"(?:[^/.]\.+|\.{3}| )(?:/|$)": "has a part that ends with a dot or a space",
+    r"(?:^|/)(?:con|prn|aux|nul|conin\$|conout\$|(?:com|lpt)[1-9¹²³]) *(?:[./]|$)": (
+        "uses the name of a device"
+    ),
+    r"[\udc80-\udcff]": "is not valid UTF-8",
+    r"(?:^|/)[^/]{256}": "has a part of more than 255 characters",
+}
+# Most paths pass this, which is many times quicker than trying each fault.
+_SUSPECT = re.compile(r"[^a-z0-9_/.+-]|\./|/(?:con|prn|aux|nul|com\d|lpt\d)[./]|//")
+
+
+def file_clash(environment: Environment, _: Sequence[Link]) -> Iterator[Finding]:
+    first_owner: dict[str, File] = {}
+    folders: dict[str, File] = {}
+    for file in environment.files:
+        folder = file.folder
+        while folder and folder not in folders:
+            folders[folder] = file
+            folder = folder.rpartition("/")[0]
+    for file in environment.files:
+        first = first_owner.setdefault(file.key, file)
+        if first is not file:
+            yield _clash(first, file)
+        elif inside := folders.get(file.key):
+            message = f"is a file, but {inside.shown} of {inside.package.name} needs a folder there"
+            yield file.finding("file-clash", True, message, others=[inside.package])
+
+
+def _clash(first: File, file: File) -> Finding:
+    packages = (first.package, file.package)
+    is_same = file.digest is not None and file.digest == first.digest
+    if first.path != file.path:
+        message = f"differs only in case from {first.shown} of {first.package.name}"
+    elif first.package is file.package:
+        message = "is in the package twice"
+    else:
+        both = "with the same bytes" if is_same else "and one overwrites the other"
+        sources = first.package.name == file.package.name
+        message = f"is also in {first.package.source if sources else first.package.name}, {both}"
+    fix = "Give each file one owner and one spelling."
+    if first.package is not file.package and first.package.name == file.package.name:
+        fix = "These are two builds of one package. Check them one at a time."
+    # pip overwrites without a word, and wheels that share a namespace rely on that.
+    will_fail = not is_same or any(package.is_conda_under_test for package in packages)
+    cause = " ".join(package.source for package in packages)
+    return file.finding("file-clash", will_fail, message, fix=fix, cause=cause, others=packages)
+
+
+def illegal_name(environment: Environment, _: Sequence[Link]) -> Iterator[Finding]:
+    for file in environment.files:
+        path = file.shown.lower()
+        if len(path) > 255 or _SUSPECT.search(f"/{path}/"):
+            for pattern, fault in _NAME_FAULTS.items():
+                if re.search(pattern, path):
+                    fix = "Rename it or leave it out."
+                    yield file.finding("illegal-name", True, fault, fix=fix, cause=fault)
+                    break
+
+
+def long_path(environment: Environment, _: Sequence[Link]) -> Iterator[Finding]:
+    budget = MAX_PATH - REALISTIC_PREFIX
+    for file in environment.files:
+        length = len(file.path.encode("utf-16-le", "surrogatepass")) // 2
+        if length > budget:
+            yield file.finding(
+                "long-path",
+                file.package.strict or length > MAX_PATH - SHORT_PREFIX,
+                f"is {length} characters from the environment's root. The budget is {budget}: "
+                f"MAX_PATH ({MAX_PATH}) less {REALISTIC_PREFIX} for the root",
+                fix="Shorten it. Otherwise users need a short root, or LongPathsEnabled.",
+                cause=file.package.name,
+            )

@@ -1,0 +1,180 @@
+"""Where Windows looks for a DLL, for an extension module and for a program.
+
+Python (3.8 on) looks in the module's folder, the folder of python.exe, folders that were added, and
+System32; never on PATH. conda's Python adds Library/bin. A program looks in its own folder,
+System32, then PATH. In both, "its folder" is that of the first file loaded, not of the importer.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterable
+from enum import Enum, auto
+from typing import NamedTuple
+
+from winsmith.check import known
+from winsmith.check.model import Environment, File, Package, dll_key
+
+PYTHON_FOLDERS = ("", "library/bin")
+# What activating a conda environment puts on PATH, in order.
+PATH_FOLDERS = (
+    "",
+    *(f"library/{tree}/bin" for tree in ("ucrt64", "clang64", "mingw64", "clangarm64")),
+    *("library/mingw-w64/bin", "library/usr/bin", "library/bin", "scripts", "bin"),
+)
+_LOADED_WITH_PYTHON = ("vcruntime140.dll", "vcruntime140_1.dll")
+_FOLDER_CALLS = {"AddDllDirectory", "SetDllDirectoryW", "SetDllDirectoryA"}
+
+
+class Role(Enum):
+    MODULE = auto()
+    PROGRAM = auto()
+    LIBRARY = auto()  # a DLL that anything may load, from a folder that everything searches
+    PLUGIN = auto()  # a DLL that its package loads in a way of its own, or never
+
+
+class Status(Enum):
+    GIVEN = auto()  # by Windows, or by the Python that a wheel is installed in
+    FOUND = auto()
+    UNSURE = auto()  # off the search path, but code that we can't follow may find it
+    ASTRAY = auto()  # off the search path
+    ABSENT = auto()
+
+
+class Start(NamedTuple):
+    """All that the search depends on, of the first file loaded."""
+
+    role: Role
+    package: Package
+    folder: str | None  # None if nothing there is ever imported
+
+
+class Search:
+    def __init__(self, environment: Environment) -> None:
+        self._environment = environment
+        self._has_conda = any(package.kind == "conda" for package in environment.packages)
+        self._loader_files: dict[Package, list[File]] = defaultdict(list)
+        for file in environment.files:
+            if file.content.loader:
+                self._loader_files[file.package].append(file)
+        self.imported_names: set[str] = set()
+        self._loaded_by_modules: set[str] = set()
+        self._steering: set[Package] = set()  # whose code changes where DLLs are found
+        for file, binary in environment.binaries.items():
+            names = {dll_key(entry.dll) for entry in binary.imports}
+            self.imported_names |= names | {forwarded(to)[0] for to in binary.forwarders.values()}
+            if file.name.endswith(".pyd"):
+                self._loaded_by_modules |= {file.key, *(f"{file.folder}/{n}" for n in names)}
+            if any(_FOLDER_CALLS.intersection(entry.symbols) for entry in binary.imports):
+                self._steering.add(file.package)
+        self._steering |= {
+            package
+            for package, files in self._loader_files.items()
+            if any(file.content.loader and file.content.loader.adds_folders for file in files)
+        }
+        self._useful_folders = {
+            file.folder
+            for name in self.imported_names
+            for file in environment.by_name.get(name, ())
+        }
+        self._added: dict[tuple[Package, File], bool] = {}
+        self._elsewhere: dict[tuple[Role, Package, str], tuple[Status, File | None]] = {}
+
+    def start(self, role: Role, file: File) -> Start:
+        return Start(
+            role, file.package, file.folder if file.folder in self._useful_folders else None
+        )
+
+    def find(self, start: Start, name: str) -> tuple[Status, File | None]:
+        if known.is_always_from_windows(name):
+            return Status.GIVEN, None
+        is_given = known.is_in_system32(name) or (
+            known.dll(name).kind == "vc-runtime" and start.package.kind != "conda"
+        )
+        folders = [] if start.folder is None else [start.folder]
+        if start.role is Role.MODULE:
+            if name in _LOADED_WITH_PYTHON or known.dll(name).kind == "python":
+                folders = [] if is_given or name in self._environment.by_key else folders
+            folders += PYTHON_FOLDERS if self._has_conda else PYTHON_FOLDERS[:1]
+        elif not known.is_in_system32(name):
+            folders += PATH_FOLDERS
+        paths = (f"{folder}/{name}".lstrip("/") for folder in folders)
+        on_path = [file for path in paths if (file := self._environment.by_key.get(path))]
+        # The loader passes over a DLL of another machine, and fails only if it finds no other.
+        if usable := next(filter(self._is_usable, on_path), None):
+            return Status.FOUND, usable
+        if (key := (start.role, start.package, name)) not in self._elsewhere:
+            self._elsewhere[key] = self._find_elsewhere(*key)
+        status, file = self._elsewhere[key]
+        if status is Status.FOUND and file and self._is_usable(file):
+            is_pythons = start.role is not Role.MODULE or name in _LOADED_WITH_PYTHON
+            return (Status.GIVEN, None) if is_given and is_pythons else (status, file)
+        if is_given:
+            return Status.GIVEN, None
+        return (Status.FOUND, on_path[0]) if on_path else (status, file)
+
+    def _is_usable(self, file: File) -> bool:
+        return not file.content.binary or self._environment.is_native(file.content.binary)
+
+    def _find_elsewhere(
+        self, role: Role, package: Package, name: str
+    ) -> tuple[Status, File | None]:
+        """Off the standard path. Every file of that name is judged, and the likeliest taken."""
+        judged = [
+            (self._judge(role, package, file), file)
+            for file in self._environment.by_name.get(name, ())
+        ]
+        return min(
+            judged,
+            key=lambda j: (not self._is_usable(j[1]), j[0].value, j[1].package is not package),
+            default=(Status.ABSENT, None),
+        )
+
+    def _judge(self, role: Role, package: Package, file: File) -> Status:
+        packages = {package, file.package}
+        if any(file.folder in p.declared.search for p in packages):
+            return Status.FOUND
+        is_related = file.package is package or (
+            file.package.key in self._environment.all_dependencies(package)
+        )
+        if role is Role.PROGRAM:
+            # Outside conda, a wrapper commonly sets PATH before it starts the program.
+            is_wrapped = package.kind == "wheel" or file.package.kind == "wheel"
+            return Status.UNSURE if is_wrapped and is_related else Status.ASTRAY
+        if self._is_added([package, file.package] if is_related else [package], file):
+            return Status.FOUND
+        if role is Role.PLUGIN and is_related:
+            return Status.FOUND
+        if file.key in self._loaded_by_modules:  # importing that module first would load it
+            return Status.FOUND if is_related and file.package is not package else Status.UNSURE
+        may_be_found = packages & self._steering or (
+            role is Role.LIBRARY and package.kind != "conda"
+        )
+        return Status.UNSURE if may_be_found else Status.ASTRAY
+
+    def _is_added(self, packages: Iterable[Package], file: File) -> bool:
+        for package in packages:
+            if (package, file) not in self._added:
+                scripts = self._loader_files.get(package, ())
+                self._added[package, file] = any(_points_to(script, file) for script in scripts)
+            if self._added[package, file]:
+                return True
+        return False
+
+
+def _points_to(script: File, file: File) -> bool:
+    """Whether code that adds folders or loads DLLs spells the way from itself to `file`."""
+    loader = script.content.loader
+    assert loader
+    here, there = script.folder.split("/"), file.folder.split("/")
+    shared = 0
+    while here[shared:] and here[shared : shared + 1] == there[shared : shared + 1]:
+        shared += 1
+    if there[shared:]:
+        return loader.words.issuperset(there[shared:])
+    return loader.adds_folders or not loader.words.isdisjoint([file.name, file.name[:-4], "*.dll"])
+
+
+def forwarded(target: str) -> tuple[str, str | int]:
+    """The DLL and the symbol of a forwarder, which reads "dll.name" or "dll.#7"."""
+    dll, _, symbol = target.rpartition(".")
+    is_ordinal = symbol[:1] == "#" and symbol[1:].isdecimal() and len(symbol) < 8
+    return dll_key(dll), int(symbol[1:]) if is_ordinal else symbol

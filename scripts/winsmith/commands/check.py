@@ -1,0 +1,39 @@
+"""winsmith check PATH..."""
+
+import glob
+import os
+from argparse import ArgumentParser, Namespace
+from pathlib import Path
+
+from winsmith.commands import options
+from winsmith.console import say
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    parser.add_argument(
+        "paths",
+        nargs="+",
+        metavar="PATH",
+        help="a .conda, .tar.bz2, .whl or .zip file, or an environment; all are checked as one set",
+    )
+    options.add_platform(parser, default="what the packages say")
+    options.add_json(parser)
+
+
+def run(args: Namespace) -> int:
+    from winsmith.check import check_paths, report
+
+    findings = check_paths([path for text in args.paths for path in _expand(text)], args.platform)
+    print(report.to_json(findings) if args.json else report.render(findings))
+    if os.environ.get("GITHUB_ACTIONS") == "true":
+        # The runner reads both streams, and with --json standard output holds only the object.
+        write = say if args.json else print
+        for line in report.annotations(findings):
+            write(line)
+    return int(any(finding.severity == "error" for finding in findings))
+
+
+def _expand(text: str) -> list[Path]:
+    """Shells on Windows pass wildcards on as they are."""
+    matches = [] if os.path.lexists(text) else sorted(glob.glob(text))
+    return [Path(match) for match in matches or [text]]
