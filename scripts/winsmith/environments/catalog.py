@@ -1,10 +1,11 @@
 """Finding an environment by its name or its path."""
 
+import shutil
 from pathlib import Path
 
 from winsmith.environments.manifest import MANIFEST, Environment, read_manifest
 from winsmith.errors import UsageError
-from winsmith.paths import collection_dirs
+from winsmith.paths import DATA, collection_dirs
 
 
 def all_environments() -> list[Environment]:
@@ -24,6 +25,15 @@ def find(name: str) -> Environment:
             f"or one of: {', '.join(sorted(folders))}."
         )
     return read_manifest(folder.resolve())
+
+
+def editable(environment: Environment) -> Environment:
+    """An environment that came with an installed winsmith is copied to ./envs to be changed."""
+    if not environment.folder.is_relative_to(DATA.parent):
+        return environment
+    copy = Path("envs", environment.name).resolve()
+    shutil.copytree(environment.folder, copy, dirs_exist_ok=True)
+    return read_manifest(copy)
 
 
 def _folders() -> dict[str, Path]:

@@ -38,6 +38,15 @@ def channel_from_entry(entry: str, folder: Path) -> Channel:
     return Channel(name or OWN_CHANNEL, address)
 
 
+def parse_placement(text: str) -> tuple[str, str]:
+    """`NAME=PLACE`, or a bare PLACE for our own channel."""
+    named = re.fullmatch(r"(\w[\w./-]*)=(.*)", text)
+    name, place = (named[1], named[2]) if named else (OWN_CHANNEL, text)
+    if not place.strip():
+        raise UsageError(f"--channel gives no folder or address for {name}.")
+    return name, place
+
+
 def override_variable(name: str) -> str:
     suffix = "" if name == OWN_CHANNEL else "_" + re.sub(r"\W", "_", name).upper()
     return f"WINSMITH_CHANNEL{suffix}"

@@ -1,8 +1,11 @@
 """Installs exactly what a lock names."""
 
 import hashlib
+import re
+import shutil
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 
 import rattler
@@ -12,9 +15,10 @@ from winsmith import prefix as conda
 from winsmith.console import say
 from winsmith.environments.channels import OWN_CHANNEL, Locations
 from winsmith.environments.lockfile import Package, Solution, lock_text
-from winsmith.environments.locking import addresses_of, current_solution
+from winsmith.environments.locking import addresses_of, current_solution, required_solution
 from winsmith.environments.manifest import Environment
 from winsmith.environments.records import to_records
+from winsmith.environments.refusals import changed, require_as_locked
 from winsmith.environments.solving import solve
 from winsmith.errors import UsageError, WinsmithError
 from winsmith.files import read_text, write_text
@@ -28,6 +32,14 @@ _MARKER = Path("conda-meta", "winsmith")
 def this_machine() -> str:
     """On Windows, the hardware's platform, even if this Python is emulated."""
     return str(native_platform() or rattler.Subdir.current())
+
+
+def default_platform(environment: Environment) -> str:
+    """Windows gets its own platform or an error, never another. Elsewhere win-64 will do."""
+    here = this_machine()
+    if native_platform() or here in environment.requests:
+        return here
+    return "win-64" if "win-64" in environment.requests else next(iter(environment.requests))
 
 
 def install(
@@ -48,14 +60,21 @@ def install(
     packages = _packages(environment, name, locations)
     used = {package.channel for package in packages}
     addresses = {channel: locations.address(environment.channel(channel)) for channel in used}
-    records = to_records(packages, addresses)
+    require_as_locked(environment, packages, addresses)
     marker, contents = prefix / _MARKER, _digest([package.sha256 for package in packages])
     if marker.exists() and read_text(marker) not in ("", contents):
         # rattler unlinks before it has fetched. A trial keeps a failure away from a good prefix.
-        with tempfile.TemporaryDirectory(dir=cache_dir("tmp"), ignore_cleanup_errors=True) as trial:
-            conda.install(records, Path(trial), target)
-    write_text(marker, "")
-    conda.install(records, prefix.absolute(), target)
+        with scratch_folder() as trial:
+            _link(packages, addresses, trial, target)
+    is_new = not marker.exists()
+    if is_new:
+        write_text(marker, "")
+    try:
+        _link(packages, addresses, prefix.absolute(), target)
+    except WinsmithError:
+        if is_new:
+            shutil.rmtree(prefix, ignore_errors=True)
+        raise
     write_text(marker, contents)
     return packages
 
@@ -76,15 +95,31 @@ def cached_prefix(
     return folder
 
 
+@contextmanager
+def scratch_folder() -> Iterator[Path]:
+    """In the cache, since the system's temporary folder may be too small for CUDA."""
+    with tempfile.TemporaryDirectory(dir=cache_dir("tmp"), ignore_cleanup_errors=True) as folder:
+        yield Path(folder)
+
+
 def _packages(environment: Environment, platform: str, locations: Locations) -> list[Package]:
-    if solution := current_solution(environment, platform):
-        return solution.packages
-    command = f"winsmith env lock {environment.name} --platform {platform}"
-    if platform not in environment.unlocked:
-        raise WinsmithError(f"{environment.name} is not locked for {platform}. Run `{command}`.")
+    if platform not in environment.unlocked or current_solution(environment, platform):
+        return required_solution(environment, platform).packages
     addresses = addresses_of(environment, locations)
-    say(f"{environment.name} has no lock for {platform}, so it is solved now. `{command}` pins it.")
+    say(f"{environment.name} has no lock for {platform}, so it is solved now")
     return solve(environment.requests[platform], platform, addresses)
+
+
+def _link(
+    packages: list[Package], addresses: dict[str, str], prefix: Path, target: Platform | None
+) -> None:
+    try:
+        conda.install(to_records(packages, addresses), prefix, target)
+    except WinsmithError as error:
+        for package in packages:
+            if mismatch := re.search(rf"expected {package.sha256}, got (\w+)", str(error)):
+                raise changed(package, addresses[package.channel], mismatch[1]) from error
+        raise
 
 
 def _require_own(prefix: Path) -> None:

@@ -12,6 +12,7 @@ from winsmith.files import read_text, require_format, write_text
 
 FORMAT = 1
 
+_ADVICE = "Restore it, or delete it and run `winsmith env lock`."
 _FILE = re.compile(r"[\w-]+/\w[\w.+-]*-[\w.+!]+-[\w.+]+\.(conda|tar\.bz2)", re.ASCII)
 _SHA256 = re.compile(r"[0-9a-f]{64}")
 
@@ -52,16 +53,20 @@ class Solution:
 type Lock = dict[str, Solution]  # by platform
 
 
+def read_document(path: Path) -> dict[str, Any]:
+    try:
+        document: dict[str, Any] = json.loads(read_text(path))
+    except ValueError as error:
+        raise UsageError(f"{path} is not valid JSON: {error}. {_ADVICE}") from error
+    require_format(path, document.get("format") if isinstance(document, dict) else None, FORMAT)
+    return document
+
+
 def read_lock(path: Path) -> Lock:
     """A missing file locks no platform."""
     if not path.exists():
         return {}
-    advice = "Restore it, or delete it and run `winsmith env lock`."
-    try:
-        document = json.loads(read_text(path))
-    except ValueError as error:
-        raise UsageError(f"{path} is not valid JSON: {error}. {advice}") from error
-    require_format(path, document.get("format") if isinstance(document, dict) else None, FORMAT)
+    document = read_document(path)
     try:
         platforms = document.get("platforms")
         if not isinstance(platforms, dict):
@@ -69,7 +74,7 @@ def read_lock(path: Path) -> Lock:
         named = {platform_name(name): entry for name, entry in platforms.items()}
         return {platform: _solution(platform, entry) for platform, entry in named.items()}
     except UsageError as error:
-        raise UsageError(f"{path} is damaged: {error} {advice}") from error
+        raise UsageError(f"{path} is damaged: {error} {_ADVICE}") from error
 
 
 def write_lock(path: Path, lock: Lock) -> None:

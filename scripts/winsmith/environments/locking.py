@@ -24,21 +24,18 @@ def require_platform(environment: Environment, platform: str) -> None:
         )
 
 
-def expected_platforms(environment: Environment, locations: Locations) -> list[str]:
-    """The platforms that are locked or ought to be, for a command that names no environment.
-
-    Such a command never turns to a channel that the user hasn't used or placed before.
-    """
+def expected_platforms(environment: Environment) -> list[str]:
+    """The platforms that are locked, or that the manifest doesn't excuse."""
     locked = read_lock(environment.lock_path)
-    familiar = all(
-        channel.name in (BASE_CHANNEL, OWN_CHANNEL) or locations.chosen(channel.name)
-        for channel in environment.channels
-    )
-    return [
-        platform
-        for platform in environment.requests
-        if platform in locked or (familiar and platform not in environment.unlocked)
-    ]
+    return [p for p in environment.requests if p in locked or p not in environment.unlocked]
+
+
+def unfamiliar_channel(environment: Environment, locations: Locations) -> str | None:
+    """A channel that the user has neither placed nor locked against, and so may not want read."""
+    known = {BASE_CHANNEL, OWN_CHANNEL}
+    known.update(*(each.request.channels for each in read_lock(environment.lock_path).values()))
+    names = [channel.name for channel in environment.channels]
+    return next((name for name in names if name not in known and not locations.chosen(name)), None)
 
 
 def addresses_of(environment: Environment, locations: Locations) -> dict[str, str]:
@@ -93,6 +90,15 @@ def current_solution(environment: Environment, platform: str) -> Solution | None
             f"Run `winsmith env lock {environment.name}`."
         )
     return solution
+
+
+def required_solution(environment: Environment, platform: str) -> Solution:
+    if solution := current_solution(environment, platform):
+        return solution
+    raise WinsmithError(
+        f"{environment.name} is not locked for {platform}. "
+        f"Run `winsmith env lock {environment.name} --platform {platform}`."
+    )
 
 
 def _platform_reasons(

@@ -13,6 +13,8 @@ from winsmith.platforms import parse_platform
 MANIFEST = "pixi.toml"
 LOCK = "winsmith.lock"
 
+_SELECTORS = {"win": ["win"], "linux": ["unix", "linux"], "osx": ["unix", "osx", "macos"]}
+FAMILIES = {name for names in _SELECTORS.values() for name in names}
 _OTHER_PLATFORMS = re.compile(r"(linux|osx)-\w+")
 _UNSUPPORTED = ("feature", "environments", "host-dependencies", "build-dependencies")
 _SOLVER_SETTINGS = ("channel-priority", "solve-strategy", "exclude-newer")
@@ -108,11 +110,9 @@ def _request(
 ) -> Request:
     family = platform.partition("-")[0]
     targets = _table(document, "target")
-    selectors = {"win": ["win"], "linux": ["unix", "linux"], "osx": ["unix", "osx", "macos"]}
-    families = {name for names in selectors.values() for name in names}
-    exact = [name for name in targets if name not in families and platform_name(name) == platform]
+    exact = [name for name in targets if name not in FAMILIES and platform_name(name) == platform]
     # Where several targets match, pixi lets the one written last win.
-    matching = [name for name in targets if name in (*selectors[family], *exact)]
+    matching = [name for name in targets if name in (*_SELECTORS[family], *exact)]
     tables = [document, *(_table(targets, name) for name in matching)]
 
     def specs(key: str) -> list[str]:

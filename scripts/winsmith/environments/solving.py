@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 import rattler
 from rattler.exceptions import GatewayError, InvalidVersionError, SolverError
 
-from winsmith import prefix
+from winsmith import access, prefix
 from winsmith.environments.channels import OWN_CHANNEL, folder_of
 from winsmith.environments.lockfile import Package
 from winsmith.environments.manifest import Request
@@ -29,7 +29,7 @@ def solve(
     except SolverError as error:
         raise prefix.UnsolvableError(f"can't solve for {platform}: {redact(str(error))}") from error
     except GatewayError as error:
-        raise WinsmithError(f"can't read a channel: {redact(str(error))}") from error
+        raise WinsmithError(f"can't read a channel: {access.explain(error)}") from error
 
 
 async def _solve(

@@ -1,0 +1,229 @@
+"""winsmith env: list, lock, install, export and pack environments."""
+
+from argparse import ArgumentParser, Namespace
+from contextlib import ExitStack
+from pathlib import Path
+
+from winsmith import environments
+from winsmith.commands.options import add_output
+from winsmith.console import print_table, say
+from winsmith.environments import Environment, Locations, locking, tools_lock
+from winsmith.environments.catalog import editable
+from winsmith.environments.channels import parse_placement
+from winsmith.environments.export import export
+from winsmith.environments.installing import default_platform
+from winsmith.environments.lockfile import Lock, read_lock
+from winsmith.environments.manifest import platform_name
+from winsmith.environments.pack import pack, unpacked
+from winsmith.errors import UsageError, WinsmithError
+
+_NAME = "a name in envs/, or a folder that holds a pixi.toml"
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    actions = parser.add_subparsers(metavar="ACTION")
+    parser.set_defaults(action=_list, channel=[], output=Path("output"))
+
+    def action(name: str, function: object, summary: str, platform: str = "") -> ArgumentParser:
+        sub = actions.add_parser(name, help=summary, description=summary)
+        sub.set_defaults(action=function)
+        if platform:
+            sub.add_argument("--platform", type=platform_name, help=f"default: {platform}")
+        sub.add_argument(
+            "--channel",
+            action="append",
+            default=[],
+            type=parse_placement,
+            metavar="[NAME=]PLACE",
+            help="a channel's folder, URL or s3:// address. With no NAME, where our packages are",
+        )
+        add_output(sub)
+        return sub
+
+    action("list", _list, "show the environments and the state of their locks")
+
+    sub = action("lock", _lock, "bring locks up to date", "all that are expected to solve")
+    sub.add_argument("names", nargs="*", metavar="NAME", help=f"{_NAME} (default: all)")
+    mode = sub.add_mutually_exclusive_group()
+    mode.add_argument("--check", action="store_true", help="only fail if a lock is out of date")
+    mode.add_argument("--update", action="store_true", help="take the newest packages that fit")
+
+    sub = action("install", _install, "install what a lock names", "this machine's, else win-64")
+    sub.add_argument("name", metavar="NAME", help=f"{_NAME}, or a pack's .zip")
+    sub.add_argument("prefix", type=Path, metavar="FOLDER", help="where to install")
+
+    sub = action("export", _export, "write a lock for plain pixi and conda", "all that are locked")
+    sub.add_argument("name", metavar="NAME", help=_NAME)
+    sub.add_argument("folder", type=Path, metavar="FOLDER", help="where to write the files")
+
+    sub = action("pack", _pack, "put an environment into one zip", "all that are locked")
+    sub.add_argument("name", metavar="NAME", help=_NAME)
+    sub.add_argument("archive", type=Path, metavar="FILE.zip", help="the archive to write")
+
+
+def run(args: Namespace) -> int:
+    exit_code: int = args.action(args, Locations(dict(args.channel), args.output))
+    return exit_code
+
+
+def _list(args: Namespace, locations: Locations) -> int:
+    rows, notes = [], []
+    for environment in environments.all_environments():
+        lock = read_lock(environment.lock_path)
+        locked = [platform for platform in environment.requests if platform in lock]
+        unlocked = [platform for platform in environment.requests if platform not in lock]
+        stale = bool(locking.stale_reasons(environment, locked, locations))
+        rows.append(_row(environment.name, locked, stale, unlocked, environment.description))
+        notes += _unlocked_notes(environment, unlocked)
+    if root := tools_lock.checkout():
+        locked, stale = tools_lock.locked_platforms(root), bool(tools_lock.stale_reasons(root))
+        rows.append(_row(tools_lock.NAME, locked, stale, [], tools_lock.DESCRIPTION))
+    print_table(("Environment", "Locked for", "Not locked for", "Description"), rows)
+    if notes:
+        print("", *notes, sep="\n")
+    return 0
+
+
+def _row(name: str, locked: list[str], stale: bool, unlocked: list[str], text: str) -> list[str]:
+    state = (" ".join(locked) or "-") + " (out of date)" * stale
+    return [name, state, " ".join(unlocked) or "-", text]
+
+
+def _unlocked_notes(environment: Environment, platforms: list[str]) -> list[str]:
+    by_reason: dict[str, list[str]] = {}
+    for platform in platforms:
+        if platform in environment.unlocked:
+            by_reason.setdefault(environment.unlocked[platform], []).append(platform)
+    return [
+        f"{environment.name} is not locked for {', '.join(names)}: {reason}"
+        for reason, names in by_reason.items()
+    ]
+
+
+def _lock(args: Namespace, locations: Locations) -> int:
+    root = tools_lock.checkout()
+    names = [name for name in args.names if not (root and name == tools_lock.NAME)]
+    chosen = list(map(environments.find, names)) if args.names else environments.all_environments()
+    _require_known_channels(chosen, locations)
+    faults = []
+    for environment in chosen:
+        try:
+            (_check_one if args.check else _lock_one)(environment, args, locations)
+        except WinsmithError as error:
+            faults.append(error)
+    if root and (tools_lock.NAME in args.names or not args.names):
+        try:
+            _lock_tools(root, args)
+        except WinsmithError as error:
+            faults.append(error)
+    for fault in faults:
+        say(f"error: {fault}")
+    return max((fault.exit_code for fault in faults), default=0)
+
+
+def _lock_tools(root: Path, args: Namespace) -> None:
+    reasons = tools_lock.stale_reasons(root)
+    if args.check and reasons:
+        raise _out_of_date(tools_lock.NAME, reasons)
+    if reasons or args.update:
+        tools_lock.lock(root, args.update)
+        print(f"{tools_lock.NAME}: wrote {root / tools_lock.FILE}")
+    else:
+        print(f"{tools_lock.NAME}: up to date")
+
+
+def _check_one(environment: Environment, args: Namespace, locations: Locations) -> None:
+    platforms = _platforms_to_lock(environment, args)
+    if reasons := locking.stale_reasons(environment, platforms, locations):
+        raise _out_of_date(environment.name, reasons)
+    if platforms:
+        print(f"{environment.name}: up to date for {', '.join(platforms)}")
+
+
+def _lock_one(environment: Environment, args: Namespace, locations: Locations) -> None:
+    platforms = _platforms_to_lock(environment, args)
+    if not (
+        locking.stale_reasons(environment, platforms, locations) or (args.update and platforms)
+    ):
+        return _check_one(environment, args, locations)
+    if not args.names and (channel := locking.unfamiliar_channel(environment, locations)):
+        say(f"{environment.name} is left alone, since it reads {channel}. Name it to lock it.")
+        return
+    environment = editable(environment)
+    locked = locking.lock(environment, platforms, locations, args.update)
+    print(f"{environment.name}: locked for {', '.join(locked)} in {environment.lock_path}")
+
+
+def _platforms_to_lock(environment: Environment, args: Namespace) -> list[str]:
+    expected = locking.expected_platforms(environment)
+    if not args.names:
+        return [platform for platform in expected if args.platform in (None, platform)]
+    if args.platform:
+        return [args.platform]
+    if expected:
+        for note in _unlocked_notes(environment, sorted({*environment.requests} - {*expected})):
+            say(note)
+    return expected or list(environment.requests)
+
+
+def _out_of_date(name: str, reasons: list[str]) -> WinsmithError:
+    return WinsmithError(
+        f"the lock of {name} is out of date: {'; '.join(reasons)}. Run `winsmith env lock {name}`."
+    )
+
+
+def _install(args: Namespace, locations: Locations) -> int:
+    with ExitStack() as stack:
+        if args.name.lower().endswith(".zip"):
+            environment, locations = stack.enter_context(unpacked(Path(args.name)))
+        else:
+            environment = _find(args.name, locations)
+        platform = args.platform or default_platform(environment)
+        packages = environments.install(environment, platform, args.prefix, locations)
+    print(f"Installed {environment.name} for {platform} in {args.prefix}: {len(packages)} packages")
+    return 0
+
+
+def _export(args: Namespace, locations: Locations) -> int:
+    environment = _find(args.name, locations)
+    lock = _current_lock(environment, args.platform)
+    print(*export(environment, lock, args.folder, locations), sep="\n")
+    if "win-64" in lock and "win-arm64" not in lock:
+        say("This export has no win-arm64. On ARM64 Windows, pixi would run it as emulated x64.")
+    return 0
+
+
+def _pack(args: Namespace, locations: Locations) -> int:
+    if args.archive.suffix.lower() != ".zip":
+        raise UsageError(f"a pack's name must end in .zip, and {args.archive} doesn't.")
+    environment = _find(args.name, locations)
+    lock = _current_lock(environment, args.platform)
+    pack(environment, lock, args.archive, locations)
+    print(f"Packed {environment.name} for {', '.join(lock)} in {args.archive}")
+    return 0
+
+
+def _find(name: str, locations: Locations) -> Environment:
+    if name == tools_lock.NAME and tools_lock.checkout():
+        raise UsageError(f"{name} holds wheels, so only scripts/bootstrap.py installs it.")
+    environment = environments.find(name)
+    _require_known_channels([environment], locations)
+    return environment
+
+
+def _current_lock(environment: Environment, platform: str | None) -> Lock:
+    platforms = [platform] if platform else locking.expected_platforms(environment)
+    return {
+        name: locking.required_solution(environment, name)
+        for name in platforms or environment.requests
+    }
+
+
+def _require_known_channels(chosen: list[Environment], locations: Locations) -> None:
+    """A mistyped name would otherwise leave the channel at its usual address."""
+    known = {channel.name for environment in chosen for channel in environment.channels}
+    if unknown := sorted(set(locations.given) - known):
+        raise UsageError(
+            f"--channel places {unknown[0]}, but the channels in use are: "
+            f"{', '.join(sorted(known)) or 'none'}. Write --channel NAME=PLACE."
+        )
