@@ -1,0 +1,105 @@
+"""`winsmith publish`: the gate, the plan, and then the transfer."""
+
+from argparse import ArgumentParser, Namespace
+from pathlib import Path
+
+from winsmith.commands import options
+from winsmith.console import print_table, say
+from winsmith.errors import UsageError, WinsmithError
+from winsmith.prefix import BASE_CHANNEL
+from winsmith.publish import gate, hosted, layout, transfer
+from winsmith.publish.dependencies import check_dependencies
+from winsmith.publish.destination import FORMS, open_destination
+from winsmith.publish.folder import Folder
+from winsmith.publish.page import readable_size
+from winsmith.publish.plan import Plan, make_plan
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    parser.add_argument("dest", metavar="DEST", help=FORMS)
+    options.add_output(parser)
+    parser.add_argument("--dry-run", action="store_true", help="show the plan and write nothing")
+    parser.add_argument(
+        "--require-ran", action="store_true", help="refuse a package that was never executed"
+    )
+    parser.add_argument(
+        "--recipe",
+        action="append",
+        default=[],
+        metavar="NAME",
+        help="only this recipe's packages; may be repeated (default: all)",
+    )
+    options.add_platform(parser, default="all")
+    parser.add_argument(
+        "--base-channel",
+        action="append",
+        metavar="CHANNEL",
+        help=f"what users list after DEST; may be repeated (default: {BASE_CHANNEL})",
+    )
+
+
+def run(args: Namespace) -> int:
+    destination = open_destination(args.dest)
+    if isinstance(destination, Folder) and destination.root == args.output.resolve():
+        raise UsageError(f"{destination} is the local channel itself. Give another DEST.")
+    base_channels = [_base_channel(text) for text in args.base_channel or [BASE_CHANNEL]]
+    candidates, refusals = gate.examine(args.output, args.recipe, args.platform, args.require_ran)
+    _stop_for(refusals)
+    plan = make_plan(destination, candidates)
+    _stop_for(plan.refusals)
+    built = {path.name.rsplit("-", 2)[0] for path in gate.package_files(args.output)}
+    check_dependencies(plan, base_channels, built)
+    _stop_for(plan.refusals)
+    if isinstance(destination, hosted.Hosted):
+        plan.warnings += hosted.limits(destination, args.output)
+    _show(plan)
+    new = sum(entry.action != "unchanged" for entry in plan.entries)
+    counted = f"{new} package{'s' * (new != 1)}"
+    if args.dry_run:
+        print(f"Dry run: {counted} would be published to {destination}.")
+        return 0
+    repaired = False
+    if isinstance(destination, hosted.Hosted):
+        hosted.publish(destination, plan.entries, args.output)
+    else:
+        transfer.publish(destination, plan.entries, base_channels)
+        repaired = destination.writes > 0
+    if new:
+        print(f"Published {counted} to {destination}, and read back.")
+    elif repaired:
+        print(
+            f"{destination} had every package. Its index or {layout.PAGE} was brought up to date."
+        )
+    else:
+        print(f"{destination} is up to date.")
+    return 0
+
+
+def _base_channel(text: str) -> str:
+    """A name or an address as it is, and a folder as its address."""
+    path = Path(text)
+    if "://" in text or not (path.is_absolute() or text.startswith(".") or "\\" in text):
+        return path.resolve().as_uri() if (path / "noarch").is_dir() else text
+    if not (path / "noarch").is_dir():
+        raise UsageError(f"the base channel {text} is not a channel: it has no noarch folder.")
+    return path.resolve().as_uri()
+
+
+def _stop_for(refusals: dict[str, str]) -> None:
+    """A publication can't be taken back, so one refusal holds back all the packages."""
+    if refusals:
+        lines = "".join(f"\n  {file} {reason}" for file, reason in refusals.items())
+        raise WinsmithError(
+            f"nothing was published.{lines}\n"
+            "To publish the other packages, choose them with --recipe or --platform."
+        )
+
+
+def _show(plan: Plan) -> None:
+    rows = [
+        (e.package.file, readable_size(e.package.record["size"]), e.evidence.level, e.action)
+        for e in plan.entries
+    ]
+    print_table(("Package", "Size", "Evidence", "Action"), rows)
+    for warning in plan.warnings:
+        say(f"warning: {warning}")

@@ -1,0 +1,96 @@
+"""Reading DEST as the user typed it."""
+
+import re
+import sys
+from pathlib import Path
+from urllib.parse import SplitResult, urlsplit
+from urllib.request import url2pathname
+
+import rattler
+
+from winsmith.errors import UsageError
+from winsmith.publish.folder import Folder
+from winsmith.publish.hosted import TOKEN_VARIABLES, Hosted
+from winsmith.publish.store import Store
+
+FORMS = (
+    "a folder, s3://BUCKET/PATH, artifactory+https://HOST/artifactory/CHANNEL, "
+    "quetz+https://HOST/CHANNEL, prefix+https://HOST/CHANNEL or anaconda://OWNER[/LABEL]"
+)
+# One letter and a colon is a drive.
+_SCHEME = re.compile(r"[A-Za-z][A-Za-z0-9+.-]+:")
+_WINDOWS_PATH = re.compile(r"[A-Za-z]:[\\/]|\\\\")
+_SEGMENT = re.compile(r"(?!\.+$)[\w.~-]+", re.ASCII)
+
+
+def open_destination(text: str) -> Store | Hosted:
+    text = text.strip()
+    if not text:
+        raise UsageError(f"DEST is empty. Give {FORMS}.")
+    if not _SCHEME.match(text):
+        return _folder(text)
+    try:
+        url = urlsplit(text.replace("\\", "/"))
+        url.port  # noqa: B018 - raises if it is no number
+    except ValueError:
+        raise UsageError(f"DEST is not a valid address. Give {FORMS}.") from None
+    if url.scheme == "file":
+        share = f"//{url.netloc}" if url.netloc not in ("", "localhost") else ""
+        return _folder(share + url2pathname(url.path))
+    if "@" in text or url.query or url.path.startswith("/t/"):
+        raise UsageError(
+            "DEST holds a login or a query, which would end up in logs. Leave it out, and use "
+            "`pixi auth login`, RATTLER_AUTH_FILE or the service's own variables."
+        )
+    segments = [segment for segment in url.path.split("/") if segment]
+    service, _, transport = url.scheme.partition("+")
+    if url.netloc and not url.fragment and all(map(_SEGMENT.fullmatch, segments)):
+        if url.scheme == "s3" and _SEGMENT.fullmatch(url.netloc):
+            from winsmith.publish.s3 import Bucket
+
+            return Bucket(url.netloc, "/".join(segments))
+        if url.scheme == "anaconda" and len(segments) <= 1 and _SEGMENT.fullmatch(url.netloc):
+            return _anaconda(None, url.netloc, *segments)
+        if service in TOKEN_VARIABLES and transport in ("http", "https") and segments:
+            return _server(service, url._replace(scheme=transport), segments)
+    raise UsageError(
+        f"DEST is none of these: {FORMS}. "
+        "Names in an address take letters, digits, dots, dashes and underscores."
+    )
+
+
+def _folder(text: str) -> Folder:
+    if sys.platform != "win32" and _WINDOWS_PATH.match(text):
+        raise UsageError(f"{text} is a Windows path. Give the folder where it is mounted here.")
+    root = Path(text).expanduser().absolute()
+    nearest = next((path for path in (root, *root.parents) if path.exists()), None)
+    if nearest is None:
+        raise UsageError(f"{root.anchor} can't be reached. Connect the drive or share first.")
+    if not nearest.is_dir():
+        raise UsageError(f"{nearest} is a file, so it can't hold a channel.")
+    return Folder(root.resolve())
+
+
+def _server(service: str, url: SplitResult, segments: list[str]) -> Hosted:
+    origin = f"{url.scheme}://{url.netloc}"
+    if service == "anaconda":
+        if len(segments) > 2:
+            raise UsageError("an Anaconda server is given as anaconda+https://HOST/OWNER[/LABEL].")
+        return _anaconda(origin, *segments)
+    if service == "prefix":
+        root, channel = origin, "/".join(segments)
+    else:
+        *mount, channel = segments
+        if service == "quetz" and mount[-1:] == ["get"]:
+            mount.pop()
+        root = "/".join([origin, *mount])
+    address = f"{root}/get/{channel}" if service == "quetz" else f"{root}/{channel}"
+    return Hosted(service, address, [f"--url={root}/", f"--channel={channel}"])
+
+
+def _anaconda(origin: str | None, owner: str, label: str = "main") -> Hosted:
+    name = owner if label == "main" else f"{owner}/label/{label}"
+    arguments = [f"--owner={owner}", f"--channel={label}"]
+    if origin is None:
+        return Hosted("anaconda", rattler.Channel(name).base_url.rstrip("/"), arguments)
+    return Hosted("anaconda", f"{origin}/conda/{name}", [*arguments, f"--url={origin}/api/"])

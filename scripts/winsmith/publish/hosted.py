@@ -1,0 +1,180 @@
+"""Servers that index for themselves, reached through rattler-build's uploaders."""
+
+import asyncio
+import hashlib
+import io
+import os
+import re
+import subprocess
+import time
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from types import SimpleNamespace
+from urllib.parse import quote, urlsplit
+
+import rattler
+from rattler.package_streaming import download_to_writer
+
+from winsmith import access
+from winsmith.console import say
+from winsmith.errors import WinsmithError
+from winsmith.files import write_text
+from winsmith.publish import layout
+from winsmith.publish.dependencies import spec_name
+from winsmith.publish.package import Package
+from winsmith.publish.plan import Entry
+from winsmith.publish.repodata import read_repodata
+from winsmith.publish.sbom import bill_of_materials
+from winsmith.publish.store import Destination, Stored, name_taken
+from winsmith.tools import tool
+
+TOKEN_VARIABLES = {
+    "artifactory": "ARTIFACTORY_TOKEN",
+    "quetz": "QUETZ_API_KEY",
+    "prefix": "PREFIX_API_KEY",
+    "anaconda": "ANACONDA_API_KEY",
+}
+INDEXING_WAITS = (0, 1, 2, 4, 8, 15, 30, 30, 30)
+# With these, the uploader would overwrite, or go somewhere other than where we looked.
+_OVERRIDES = re.compile(r"(ARTIFACTORY|QUETZ|PREFIX|ANACONDA)_(FORCE|SERVER_URL|CHANNEL|OWNER)")
+_TAKEN = re.compile(r"Status: 409|already exists")
+_NO_TOKEN = re.compile(r"none was found|given or found|No .*(api key|token)", re.IGNORECASE)
+
+
+@dataclass
+class Hosted(Destination):
+    service: str
+    address: str
+    arguments: list[str]  # for `rattler-build upload SERVICE`
+
+    def read(self, key: str) -> Stored | None:
+        buffer = io.BytesIO()
+        return Stored(buffer.getvalue()) if self._download(key, buffer.write) else None
+
+    def holds(self, package: Package) -> bool | None:
+        digest = hashlib.sha256()
+        found = self._download(package.file, digest.update)
+        return digest.hexdigest() == package.sha256 if found else None
+
+    def upload(self, package: Package) -> None:
+        command = ["upload", self.service, *self.arguments, str(package.path.absolute())]
+        inherited = {k: v for k, v in os.environ.items() if not _OVERRIDES.fullmatch(k)}
+        inherited.pop(TOKEN_VARIABLES[self.service], None)
+        if self._token:
+            inherited[TOKEN_VARIABLES[self.service]] = self._token
+        if auth_file := access.pixi_config().authentication_override_file:
+            inherited.setdefault("RATTLER_AUTH_FILE", str(auth_file))
+        done = subprocess.run(
+            [tool("rattler-build"), *command],
+            env=inherited | {"NO_COLOR": "1", "RATTLER_BUILD_LOG_STYLE": "plain"},
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            encoding="utf-8",
+            errors="replace",
+            check=False,
+        )
+        if done.returncode == 0:
+            return
+        # Its report is wrapped to the terminal's width, inside a frame.
+        report = " ".join(re.sub(r"[│├╰─▶×]", " ", done.stderr.rpartition("Error:")[2]).split())  # noqa: RUF001
+        if _TAKEN.search(report):
+            if self.holds(package):
+                return
+            raise WinsmithError(f"{package.file} {name_taken(self)}")
+        if _NO_TOKEN.search(report):
+            host = urlsplit(self.address).hostname
+            raise WinsmithError(
+                f"there is no token for {self}. Set {TOKEN_VARIABLES[self.service]}, "
+                f"or run `pixi auth login {host}`."
+            )
+        raise WinsmithError(f"can't upload {package.file}: {self._explain(report)}")
+
+    @property
+    def _token(self) -> str:
+        return os.environ.get(TOKEN_VARIABLES[self.service], "").strip()
+
+    def _download(self, key: str, write: Callable[[bytes], object]) -> bool:
+        """rattler adds a stored login by itself. A token from the environment is added here."""
+        url, headers = f"{self.address}/{key}", None
+        if self._token and self.service in ("quetz", "anaconda"):
+            parts = urlsplit(url)
+            url = parts._replace(path=f"/t/{quote(self._token, safe='')}{parts.path}").geturl()
+        elif self._token:
+            headers = {"Authorization": f"Bearer {self._token}"}
+
+        async def download() -> None:
+            client = rattler.Client.from_config(access.pixi_config(), headers=headers)
+            await download_to_writer(client, url, SimpleNamespace(write=write))
+
+        try:
+            asyncio.run(download())
+        except Exception as error:  # py-rattler's errors share no narrower base
+            if "(404 Not Found)" in str(error):
+                return False
+            raise WinsmithError(f"can't read {key}: {self._explain(error)}") from None
+        return True
+
+    def _explain(self, error: Exception | str) -> str:
+        message = access.explain(error, self.address)
+        if message.startswith(("HTTP 401", "HTTP 403")):
+            message += f" A token in {TOKEN_VARIABLES[self.service]} is used before either."
+        return message.replace(self._token, "***") if self._token else message
+
+
+def limits(server: Hosted, output: Path) -> list[str]:
+    """What the user should know before uploading."""
+    notes = [
+        f"{server} takes only packages. Their evidence and bills of materials stay in {output}."
+    ]
+    if server.service == "anaconda":
+        notes.append("rattler-build asks Anaconda to make each uploaded package public.")
+    return notes
+
+
+def publish(server: Hosted, entries: Sequence[Entry], output: Path) -> None:
+    for entry in entries:
+        kept = output / layout.sbom_key(entry.package.file)
+        if not entry.stored or not kept.exists():
+            write_text(kept, bill_of_materials(entry.package, entry.evidence).decode())
+    for package in _dependencies_first(entry.package for entry in entries if not entry.stored):
+        say(f"Sending {package.file}")
+        server.upload(package)
+    _read_back(server, [entry.package for entry in entries if entry.action != "unchanged"])
+
+
+def _dependencies_first(packages: Iterable[Package]) -> list[Package]:
+    """The server lists each upload at once, so none may arrive before what it needs."""
+    waiting, ordered = list(packages), []
+    while waiting:
+        names = {package.name for package in waiting}
+        ready = [p for p in waiting if names.isdisjoint(map(spec_name, p.record["depends"]))]
+        ordered += ready or waiting
+        waiting = [package for package in waiting if package not in ordered]
+    return ordered
+
+
+def _read_back(server: Hosted, packages: Sequence[Package]) -> None:
+    unread, unlisted = list(packages), list(packages)
+    for seconds in INDEXING_WAITS:
+        if seconds:
+            say(f"Waiting for {server} to index")
+            time.sleep(seconds)
+        indexes = {s: read_repodata(server, s).records for s in {p.subdir for p in unlisted}}
+        for package in list(unread):
+            if (same := server.holds(package)) is False:
+                raise WinsmithError(f"{package.file} {name_taken(server)}")
+            if same:
+                unread.remove(package)
+        unlisted = [
+            package
+            for package in unlisted
+            if indexes[package.subdir].get(package.path.name, {}).get("sha256") != package.sha256
+        ]
+        if not unread and not unlisted:
+            return
+    missing = ", ".join(package.file for package in unread or unlisted)
+    raise WinsmithError(
+        f"the upload was accepted, but {server} does not {'serve' if unread else 'list'} {missing} "
+        "yet. Make sure that it is a conda channel that you may read, then publish again to check."
+    )

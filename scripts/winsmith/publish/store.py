@@ -1,0 +1,83 @@
+"""What publishing needs from a destination."""
+
+import random
+import time
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from winsmith.errors import WinsmithError
+from winsmith.publish.package import Package
+
+ATTEMPTS = 60
+
+
+@dataclass(frozen=True)
+class Stored:
+    data: bytes
+    version: str = ""  # changes whenever the data does
+
+
+class Destination(ABC):
+    """A channel that can be read. Keys are paths inside it, with forward slashes."""
+
+    address: str  # what users put among their channels; it never holds credentials
+
+    @abstractmethod
+    def read(self, key: str) -> Stored | None: ...
+
+    @abstractmethod
+    def holds(self, package: Package) -> bool | None:
+        """Whether the file under the package's name has its bytes. None if there is no file."""
+
+    def __str__(self) -> str:
+        return self.address
+
+
+class Store(Destination):
+    """A channel that winsmith indexes itself. Each write happens whole or not at all."""
+
+    writes = 0
+
+    @abstractmethod
+    def add_package(self, package: Package) -> None:
+        """Store the package, unless its name is taken."""
+
+    @abstractmethod
+    def write(self, key: str, data: bytes, replacing: Stored | None) -> bool:
+        """Write only if the key still holds `replacing`, or nothing when that is None."""
+
+    def create(self, key: str, make: Callable[[], bytes]) -> None:
+        """For a file that never changes once it is there."""
+        self.update(key, lambda current: None if current is not None else make())
+
+    def ensure(self, key: str, data: bytes) -> None:
+        """For a file that is named after its contents."""
+        self.update(key, lambda _: data)
+
+    def update(self, key: str, change: Callable[[bytes | None], bytes | None]) -> None:
+        """Store what `change` makes of the current data, again if another publisher was faster.
+
+        `change` runs after the read. So what it reads from other keys is at least as new as
+        what the current data was made from, and a slow publisher can't put back an older state.
+        """
+        for attempt in range(ATTEMPTS):
+            current = self.read(key)
+            data = change(current.data if current else None)
+            if data is None or (current and current.data == data):
+                return
+            if self.write(key, data, current):
+                self.writes += 1
+                return
+            time.sleep(random.uniform(0, min(1, 0.02 * attempt)))
+        raise WinsmithError(
+            f"{key} in {self} changed {ATTEMPTS} times while it was being updated. "
+            "Nothing is lost: publish again when the others have finished."
+        )
+
+
+def name_taken(destination: Destination) -> str:
+    return (
+        f"is already in {destination} with other bytes, and nothing is overwritten. "
+        "Raise the recipe's build number, then build and verify again."
+    )

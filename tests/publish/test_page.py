@@ -1,0 +1,68 @@
+import tomllib
+from html.parser import HTMLParser
+from urllib.parse import unquote
+
+from support.published import snapshot
+from support.tiny_packages import add_package
+from winsmith.evidence import Step
+
+MARKUP = '</p><img src=x onerror="alert(1)"> & {{ 7*7 }} é'
+
+
+class Page(HTMLParser):
+    def __init__(self, dest):
+        super().__init__()
+        self.tags, self.links, self.text = set(), [], ""
+        self.feed((dest / "index.html").read_text(encoding="utf-8"))
+
+    def handle_starttag(self, tag, attributes):
+        self.tags.add(tag)
+        self.links += [value for name, value in attributes if tag == "a" and name == "href"]
+
+    def handle_data(self, data):
+        self.text += data
+
+
+def test_it_shows_each_build_and_lines_that_pixi_can_read(publish, output, dest):
+    add_package(output, "lib", "1.9")
+    add_package(output, "lib", "1.10+cpu", subdir="win-arm64", steps=[])
+    add_package(output, "ruamel.yaml")
+    publish()
+    page = Page(dest)
+    lines = [line for line in page.text.splitlines() if line.startswith("[") or " = " in line]
+    assert tomllib.loads("\n".join(lines[:6])) == {
+        "workspace": {
+            "channels": [dest.resolve().as_uri(), "conda-forge"],
+            "platforms": ["win-64", "win-arm64"],
+        },
+        "dependencies": {"lib": "==1.10+cpu", "ruamel.yaml": "==1.0"},
+    }
+    assert page.text.count("ran on Wine") == 2
+    assert f"{(output / 'win-64/lib-1.9-h0000000_0.conda').stat().st_size} B" in page.text
+    assert len(page.links) == 9
+    assert all((dest / unquote(link)).is_file() for link in page.links)
+
+
+def test_package_text_stays_text(publish, output, dest):
+    add_package(
+        output,
+        "lib",
+        about={"summary": MARKUP},
+        index={"license": MARKUP},
+        runner=MARKUP,
+        notes=[MARKUP],
+        steps=[Step(MARKUP, "passed", MARKUP)],
+    )
+    assert publish().code == 0
+    page = Page(dest)
+    assert "img" not in page.tags
+    assert page.text.count(MARKUP) == 6
+
+
+def test_no_credential_reaches_the_channel_or_the_log(publish, output, dest):
+    secret = "http://ada:hunter2@127.0.0.1:9/t/hunter2/base"
+    add_package(output, "lib", notes=[f"from {secret}"], steps=[Step("solve", "passed", secret)])
+    result = publish("--base-channel", secret)
+    assert "http://127.0.0.1:9/base" in Page(dest).text
+    assert "hunter2" not in result.out + result.err
+    assert not [key for key, data in snapshot(dest).items() if b"hunter2" in data]
