@@ -3,7 +3,11 @@ from dataclasses import dataclass
 import pytest
 from hypothesis import settings
 
+from support.wheels import serve_index
 from winsmith.cli import main
+from winsmith.files import read_toml
+from winsmith.index_settings import override_variable
+from winsmith.paths import DATA
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
@@ -29,3 +33,21 @@ def winsmith(capfd):
         return Outcome(code, *capfd.readouterr())
 
     return run
+
+
+@pytest.fixture
+def index(tmp_path, monkeypatch):
+    """A package index on loopback that stands for every named index, and an empty work folder."""
+    with serve_index(tmp_path / "index") as served:
+        for name in ("pypi", *read_toml(DATA / "indexes.toml")):
+            monkeypatch.setenv(override_variable(name), served.url)
+        work = tmp_path / "my wörk"
+        work.mkdir()
+        monkeypatch.chdir(work)
+        yield served
+
+
+@pytest.fixture
+def own_cache(tmp_path, monkeypatch):
+    monkeypatch.setenv("WINSMITH_CACHE", str(tmp_path / "cäche dir"))
+    return tmp_path / "cäche dir"

@@ -9,6 +9,7 @@ from pathlib import Path
 
 from winsmith.console import say
 from winsmith.errors import WinsmithError
+from winsmith.files import sha256_of
 from winsmith.paths import cache_dir
 from winsmith.redact import redact
 
@@ -17,13 +18,21 @@ _CHUNK = 1 << 20
 
 
 def cached_path(filename: str, sha256: str) -> Path:
-    # Half of the hash keeps the path short on Windows; the whole of it was checked on the way in.
+    # Half of the hash keeps the path short on Windows.
     return cache_dir("downloads") / sha256[:32] / filename
+
+
+def _from_cache(filename: str, sha256: str) -> Path | None:
+    cached = cached_path(filename, sha256)
+    if cached.is_file() and sha256_of(cached) != sha256:
+        say(f"The cached {filename} is damaged, and is fetched again.")
+        cached.unlink(missing_ok=True)
+    return cached if cached.is_file() else None
 
 
 def fetch_wheel(filename: str, sha256: str, index: str = "pypi") -> Path:
     """A wheel or an sdist, from the cache or else from the named index."""
-    if (cached := cached_path(filename, sha256)).is_file():
+    if cached := _from_cache(filename, sha256):
         return cached
     from winsmith.index import list_files
 
@@ -36,7 +45,7 @@ def fetch_wheel(filename: str, sha256: str, index: str = "pypi") -> Path:
 
 def fetch_url(url: str, filename: str, sha256: str | None) -> tuple[Path, str]:
     """The file in the cache, and its hash. With no `sha256`, whatever arrives is taken."""
-    if sha256 and (cached := cached_path(filename, sha256)).is_file():
+    if sha256 and (cached := _from_cache(filename, sha256)):
         return cached, sha256
     partial = cache_dir("downloads") / f"{secrets.token_hex(4)}.part"
     try:

@@ -1,9 +1,10 @@
 """What is known about each package of a channel, stored beside it and tied to its SHA-256."""
 
 import json
+import re
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, get_args
 
 from winsmith.errors import UsageError
 from winsmith.files import read_text, require_format, write_text
@@ -43,6 +44,31 @@ class Evidence:
     notes: list[str] = field(default_factory=list)  # shims and base channels that the run used
 
     @property
+    def release(self) -> tuple[str, str]:
+        """The package's name and version."""
+        name, version, _ = self.file.partition("/")[2].rsplit("-", 2)
+        return name, version
+
+    @property
+    def build_string(self) -> str:
+        return self.file.rsplit("-", 1)[1].removesuffix(".conda")
+
+    @property
+    def digest(self) -> str:
+        found = re.search(r"h([0-9a-f]{8})_\d+$", self.build_string)
+        return found[1] if found else ""
+
+    @property
+    def target(self) -> tuple[str, str, str, str, str, bool]:
+        python = self.python or ""
+        return self.recipe, self.platform, self.variant, self.route, python, self.stand_in
+
+    @property
+    def build(self) -> tuple[object, ...]:
+        """Equal for the packages that were made together from the same inputs."""
+        return *self.target, self.digest
+
+    @property
     def failed(self) -> bool:
         return self.check == "failed" or any(step.result == "failed" for step in self.steps)
 
@@ -69,14 +95,36 @@ def save(channel: Path, evidence: Evidence) -> None:
 
 
 def load(path: Path) -> Evidence:
+    return parse(read_text(path), path)
+
+
+def parse(text: str, origin: Path | str) -> Evidence:
     try:
-        stored = json.loads(read_text(path))
-        require_format(path, stored.pop("format", None), FORMAT)
+        stored = json.loads(text)
+        require_format(origin, stored.pop("format", None), FORMAT)
         # The level is always derived, so that editing it changes nothing.
         stored.pop("level", None)
-        return Evidence(**stored | {"steps": [Step(**step) for step in stored.get("steps", [])]})
+        record = Evidence(**stored | {"steps": [Step(**step) for step in stored.get("steps", [])]})
+        _require_types(record)
     except (ValueError, TypeError, AttributeError) as error:
-        raise UsageError(f"{path} is not an evidence file: {error}") from error
+        raise UsageError(f"{origin} is not an evidence file: {error}") from error
+    return record
+
+
+def _require_types(record: Evidence) -> None:
+    results = [record.check, *(step.result for step in record.steps)]
+    texts = [
+        *(record.sha256, record.recipe, record.platform, record.variant, record.route),
+        *(record.builder, record.python or "", record.runner or "", *record.inputs.values()),
+        *record.notes,
+        *(text for step in record.steps for text in (step.name, step.detail)),
+    ]
+    if not re.fullmatch(r"[\w-]+/[\w.+-]+-[\w.+!]+-[\w.+]+\.conda", record.file):
+        raise ValueError(f"{record.file!r} is not a package's place in a channel")
+    if odd := [result for result in results if result not in get_args(Result)]:
+        raise ValueError(f"{odd[0]!r} is not a result")
+    if not all(isinstance(text, str) for text in texts) or not isinstance(record.stand_in, bool):
+        raise ValueError("a field has the wrong type")
 
 
 def load_all(channel: Path) -> list[Evidence]:

@@ -4,14 +4,19 @@ import codecs
 import hashlib
 import os
 import secrets
+import shutil
+import sys
+import time
 import tomllib
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
 from winsmith.errors import UsageError
+from winsmith.paths import cache_dir
 
+_ABANDONED_AFTER_SECONDS = 24 * 3600
 # UTF-32's little-endian mark starts with UTF-16's, so it is tried first.
 _BYTE_ORDER_MARKS = (
     (codecs.BOM_UTF32_LE, "utf-32"),
@@ -48,7 +53,7 @@ def read_toml(path: Path) -> dict[str, Any]:
         raise UsageError(f"{path} is not valid TOML: {error}.{advice}") from error
 
 
-def require_format(path: Path, found: object, newest: int) -> None:
+def require_format(path: Path | str, found: object, newest: int) -> None:
     """Refuse a stored file whose format version this release can't read."""
     if type(found) is not int or found < 1:
         raise UsageError(f"{path} has no valid format version (expected `format` = {newest}).")
@@ -78,3 +83,28 @@ def atomic_path(path: Path) -> Iterator[Path]:
 def write_text(path: Path, text: str) -> None:
     with atomic_path(path) as temporary:
         temporary.write_bytes(text.encode("utf-8"))
+
+
+def long_path(path: Path) -> Path:
+    """The same place, spelled so that Windows lifts MAX_PATH for what lies below it."""
+    text = os.path.abspath(path)
+    if sys.platform != "win32" or text.startswith("\\\\?\\"):
+        return Path(text)
+    return Path("\\\\?\\" + ("UNC" + text[1:] if text.startswith("\\\\") else text))
+
+
+@contextmanager
+def work_folder() -> Iterator[Path]:
+    """An empty folder with a short path, in the cache, removed afterwards."""
+    parent = cache_dir("w")
+    for leftover in parent.iterdir():
+        # Only a killed run leaves one behind.
+        with suppress(FileNotFoundError):
+            if time.time() - leftover.stat().st_mtime > _ABANDONED_AFTER_SECONDS:
+                shutil.rmtree(long_path(leftover), ignore_errors=True)
+    folder = parent / secrets.token_hex(3)
+    folder.mkdir()
+    try:
+        yield folder
+    finally:
+        shutil.rmtree(long_path(folder), ignore_errors=True)

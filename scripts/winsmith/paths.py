@@ -25,3 +25,8 @@ def collection_dirs(kind: str) -> list[Path]:
     ours = (installed if installed.is_dir() else _PACKAGE.parents[1]) / kind
     folders = dict.fromkeys([Path(kind).resolve(), ours])
     return [folder for folder in folders if folder.is_dir()]
+
+
+def is_installed_copy(path: Path) -> bool:
+    """Whether a file came with an installed winsmith, where an upgrade would undo an edit."""
+    return path.is_relative_to(_PACKAGE)

@@ -1,13 +1,21 @@
 """Solving conda environments and installing them, for this machine or for Windows."""
 
 import asyncio
+import os
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 import rattler
 from rattler import RepoDataRecord
-from rattler.exceptions import GatewayError, InstallerError, InvalidMatchSpecError, SolverError
+from rattler.exceptions import (
+    AuthenticationStorageError,
+    GatewayError,
+    InstallerError,
+    InvalidMatchSpecError,
+    SolverError,
+)
 
+from winsmith.access import explain, pixi_config
 from winsmith.errors import UsageError, WinsmithError
 from winsmith.paths import cache_dir
 from winsmith.platforms import Platform
@@ -20,13 +28,13 @@ class UnsolvableError(WinsmithError):
     """The channels were read, and hold no set of packages that meets the request."""
 
 
-def pixi_config() -> rattler.Config:
-    """The user's pixi settings: mirrors, proxies, certificates and the channel alias."""
-    return rattler.Config.load_from_default_locations("pixi")
-
-
 def client() -> rattler.Client:
-    return rattler.Client.from_config(pixi_config())
+    try:
+        return rattler.Client.from_config(pixi_config())
+    except AuthenticationStorageError:
+        # The error's own text can quote a secret.
+        store = os.environ.get("RATTLER_AUTH_FILE", "rattler's credentials file")
+        raise UsageError(f"can't read {store}. It must be JSON, saved as UTF-8.") from None
 
 
 def channel(name: str | Path) -> rattler.Channel:
@@ -39,6 +47,7 @@ def solve(
     channels: Sequence[str | Path],
     platform: Platform | None,
     virtual: Mapping[str, str] | None = None,
+    constraints: Sequence[str] = (),
 ) -> list[RepoDataRecord]:
     """Solve for a Windows platform, or for this machine when `platform` is None.
 
@@ -63,6 +72,7 @@ def solve(
                 gateway=rattler.Gateway(cache_dir("repodata"), client=client()),
                 platforms=[subdir, rattler.Subdir("noarch")],
                 virtual_packages=virtual_packages,
+                constraints=constraints,
             )
         )
     except InvalidMatchSpecError as error:
@@ -70,7 +80,7 @@ def solve(
     except SolverError as error:
         raise UnsolvableError(f"can't solve for {subdir}: {redact(str(error))}") from error
     except GatewayError as error:
-        raise WinsmithError(f"can't read a channel: {redact(str(error))}") from error
+        raise WinsmithError(f"can't read a channel: {explain(error)}") from error
 
 
 def install(records: Sequence[RepoDataRecord], prefix: Path, platform: Platform | None) -> None:
@@ -88,7 +98,7 @@ def install(records: Sequence[RepoDataRecord], prefix: Path, platform: Platform 
             )
         )
     except InstallerError as error:
-        raise WinsmithError(f"can't install into {prefix}: {redact(str(error))}") from error
+        raise WinsmithError(f"can't install into {prefix}: {explain(error)}") from error
 
 
 def _subdir(platform: Platform | None) -> rattler.Subdir:

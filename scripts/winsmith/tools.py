@@ -43,7 +43,10 @@ def program_dirs(prefix: Path) -> list[Path]:
 
 def tool(program: str, specs: Sequence[str] | None = None) -> Path:
     """A program from `specs`, or from its pin in data/tools.toml."""
-    prefix = tool_prefix(specs or pinned_specs(program))
+    return find_program(program, tool_prefix(specs or pinned_specs(program)))
+
+
+def find_program(program: str, prefix: Path) -> Path:
     found = shutil.which(program, path=os.pathsep.join(map(str, program_dirs(prefix))))
     if not found:
         raise WinsmithError(f"{program} is missing from {prefix}. Delete that folder and retry.")

@@ -1,0 +1,1 @@
+"""From pins or given wheels to packages in the local channel."""

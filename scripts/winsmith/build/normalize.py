@@ -1,0 +1,152 @@
+"""Rewrites a builder's package so that its bytes depend on its inputs alone.
+
+Builders record the time, their folders and the machine that they ran on, and order files their own
+way. This keeps the files and the metadata that installers read, in one canonical form.
+"""
+
+import hashlib
+import json
+import tarfile
+import zipfile
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+import zstandard
+
+from winsmith.errors import WinsmithError
+from winsmith.platforms import WIN_ARM64, Platform
+
+# The first compresses, and the second supplies the launchers.
+EXACT_LIBRARIES = {"zstandard": "0.26.0", "installer": "1.1.0"}
+LEVEL = 8
+_EPOCH = 1_577_836_800  # 2020-01-01
+_THREADS = 2  # any number gives the same bytes; each one costs memory
+_CHUNK = 1 << 20
+_INDEX_KEYS = ("name", "version", "build", "build_number", "license", "track_features")
+_ABOUT_KEYS = ("home", "dev_url", "doc_url", "license", "summary", "description")
+
+_Content = tuple[int, Iterable[bytes]]  # a size, and chunks that are read only when asked for
+
+
+def normalize(
+    package: Path,
+    destination: Path,
+    platform: Platform,
+    extra: Mapping[str, Any],
+    recipe: Mapping[str, bytes],
+) -> None:
+    for library, wanted in EXACT_LIBRARIES.items():
+        if version(library) != wanted:
+            raise WinsmithError(
+                f"{library} is {version(library)}; reproducible packages need {wanted}. "
+                "Install winsmith again, with its dependencies."
+            )
+    stem = package.stem
+    # Python trusts a .pyc while its source keeps its time and size, so builds differ in time.
+    mtime = _EPOCH + int(hashlib.sha256(stem.encode()).hexdigest()[:6], 16) * 2
+    with (
+        _opened(package, "info") as old_info,
+        _opened(package, "pkg") as content,
+        zipfile.ZipFile(destination, "w") as archive,
+    ):
+        files = _members(old_info) | _members(content)
+        info = {n: b"".join(files.pop(n)[1]) for n in list(files) if n.startswith("info/")}
+        info = _canonical_info(info, platform, extra)
+        info |= {f"info/recipe/{name}": data for name, data in recipe.items()}
+        archive.writestr(_zip_entry("metadata.json"), '{"conda_pkg_format_version":2}')
+        _write_tar(archive, f"pkg-{stem}.tar.zst", files, mtime)
+        in_memory = {name: (len(data), [data]) for name, data in info.items()}
+        _write_tar(archive, f"info-{stem}.tar.zst", in_memory, mtime)
+
+
+@contextmanager
+def _opened(package: Path, part: str) -> Iterator[tarfile.TarFile]:
+    plain = package.with_name(f"{part}.tar")
+    try:
+        with (
+            zipfile.ZipFile(package) as archive,
+            archive.open(f"{part}-{package.stem}.tar.zst") as packed,
+            plain.open("wb") as file,
+        ):
+            zstandard.ZstdDecompressor().copy_stream(packed, file, _CHUNK, _CHUNK)
+        with tarfile.open(plain, "r:", encoding="utf-8") as tar:
+            yield tar
+    finally:
+        plain.unlink(missing_ok=True)
+
+
+def _members(tar: tarfile.TarFile) -> dict[str, _Content]:
+    def chunks(member: tarfile.TarInfo) -> Iterator[bytes]:
+        assert tar.fileobj
+        tar.fileobj.seek(member.offset_data)
+        for done in range(0, member.size, _CHUNK):
+            yield tar.fileobj.read(min(_CHUNK, member.size - done))
+
+    if link := next((member for member in tar if member.issym() or member.islnk()), None):
+        raise WinsmithError(f"{link.name} is a link, which a Windows package can't hold.")
+    return {member.name: (member.size, chunks(member)) for member in tar if member.isfile()}
+
+
+def _canonical_info(
+    info: Mapping[str, bytes], platform: Platform, extra: Mapping[str, Any]
+) -> dict[str, bytes]:
+    index, about, paths = (json.loads(info[f"info/{n}.json"]) for n in ("index", "about", "paths"))
+    documents: dict[str, Any] = {
+        "index": {key: index[key] for key in _INDEX_KEYS if index.get(key) not in (None, "")}
+        | {key: _specs(index.get(key)) for key in ("depends", "constrains")}
+        | {
+            "arch": "arm64" if platform == WIN_ARM64 else "x86_64",
+            "platform": "win",
+            "subdir": platform.subdir,
+            "timestamp": _EPOCH * 1000,
+        },
+        "about": {key: about[key] for key in _ABOUT_KEYS if about.get(key)} | {"extra": extra},
+        "paths": {
+            "paths_version": 1,
+            "paths": [
+                {key: entry[key] for key in ("_path", "path_type", "sha256", "size_in_bytes")}
+                for entry in sorted(paths["paths"], key=lambda entry: entry["_path"])
+            ],
+        },
+    }
+    exports = json.loads(info.get("info/run_exports.json", b"{}"))
+    if exports := {kind: _specs(specs) for kind, specs in exports.items() if specs}:
+        documents["run_exports"] = exports
+    return {name: data for name, data in info.items() if name.startswith("info/licenses/")} | {
+        f"info/{name}.json": json.dumps(document, indent=1, sort_keys=True).encode()
+        for name, document in documents.items()
+    }
+
+
+def _specs(specs: list[str] | None) -> list[str]:
+    return sorted({spec.removesuffix(" *") for spec in specs or []})
+
+
+def _zip_entry(name: str) -> zipfile.ZipInfo:
+    entry = zipfile.ZipInfo(name, (2020, 1, 1, 0, 0, 0))
+    entry.create_system, entry.external_attr = 3, 0o100644 << 16
+    return entry
+
+
+def _write_tar(
+    archive: zipfile.ZipFile, name: str, files: Mapping[str, _Content], mtime: int
+) -> None:
+    parameters = zstandard.ZstdCompressionParameters.from_level(LEVEL, threads=_THREADS)
+    compressor = zstandard.ZstdCompressor(compression_params=parameters)
+    large = sum(size for size, _ in files.values()) > zipfile.ZIP64_LIMIT // 2
+    with (
+        archive.open(_zip_entry(name), "w", force_zip64=large) as entry,
+        compressor.stream_writer(entry, closefd=False) as stream,
+    ):
+        for path, (size, chunks) in sorted(files.items()):
+            header = tarfile.TarInfo(path)
+            header.size, header.mtime = size, mtime
+            header.mode = 0o755 if path.endswith(".exe") else 0o644
+            stream.write(header.tobuf(tarfile.GNU_FORMAT, "utf-8"))
+            for chunk in chunks:
+                stream.write(chunk)
+            stream.write(bytes(-size % tarfile.BLOCKSIZE))
+        stream.write(bytes(2 * tarfile.BLOCKSIZE))

@@ -1,0 +1,66 @@
+"""Runs rattler-build on a staged recipe."""
+
+import json
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+from typing import Any
+
+from winsmith.build.process import run_builder
+from winsmith.errors import UsageError
+from winsmith.platforms import Platform
+from winsmith.tools import pinned_specs, tool
+
+
+def program() -> Path:
+    """The one on PATH if it is the pinned version, and otherwise winsmith's own."""
+    if found := shutil.which("rattler-build"):
+        version = subprocess.run([found, "--version"], capture_output=True, check=False).stdout
+        if version.split()[-1:] == [pinned_specs("rattler-build")[0].partition("==")[2].encode()]:
+            return Path(found)
+    return tool("rattler-build")
+
+
+def build(recipe: Path, platform: Platform, work: Path, log: Path) -> list[Path]:
+    command = [
+        *_command(recipe, platform, work),
+        # Recipe tests would run this machine's Python; `winsmith verify` runs the target's.
+        *("--test", "skip"),
+        # The package is compressed again when it is normalised.
+        *("--package-format", "conda:-7"),
+        *("--env-isolation", "none"),
+        *("--no-build-id", "--no-include-recipe"),
+    ]
+    path = os.pathsep.join([str(_python_folder(work)), os.environ.get("PATH", "")])
+    run_builder("rattler-build", command, {"PATH": path}, recipe, log)
+    return sorted((work / platform.subdir).glob("*.conda"))
+
+
+def render(recipe: Path, platform: Platform, work: Path) -> list[dict[str, Any]]:
+    """Each output, with its variables and selectors resolved."""
+    command = [*_command(recipe, platform, work), "--render-only"]
+    result = subprocess.run(command, capture_output=True, check=False)
+    if result.returncode:
+        message = result.stderr.decode("utf-8", "replace").strip()
+        raise UsageError(f"rattler-build rejects the recipe:\n{message}")
+    outputs: list[dict[str, Any]] = json.loads(result.stdout)
+    return outputs
+
+
+def _command(recipe: Path, platform: Platform, work: Path) -> list[str]:
+    return [
+        *(str(program()), "build", "--recipe", str(recipe), "--output-dir", str(work)),
+        *("--target-platform", platform.subdir, "--log-style", "plain", "--color", "never"),
+    ]
+
+
+def _python_folder(work: Path) -> Path:
+    """Where `python` is this one. build.py needs winsmith, and so needs no build environment."""
+    folder = Path(sys.executable).parent
+    found = shutil.which("python", path=folder)
+    if sys.platform == "win32" or (found and os.path.samefile(found, sys.executable)):
+        return folder
+    (work / "python").symlink_to(sys.executable)
+    return work

@@ -1,0 +1,77 @@
+"""Lays a recipe out for a builder: its files, its variables and its wheels' requirements."""
+
+import copy
+from collections.abc import Mapping
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from winsmith.build.dependencies import run_requirements
+from winsmith.build.digest import recipe_files
+from winsmith.build.inputs import Input
+from winsmith.build.target import Target
+from winsmith.errors import UsageError
+from winsmith.files import write_text
+from winsmith.kit.job import Job
+from winsmith.recipe import Recipe, version_variable
+from winsmith.wheel import Wheel, identify
+
+
+def stage(
+    target: Target,
+    inputs: Mapping[str, Input],
+    wheels: Mapping[str, Wheel],
+    digest: str,
+    folder: Path,
+) -> None:
+    for name, content in recipe_files(target.recipe).items():
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / name).write_bytes(content)
+    variables = {"python": target.python, "variant": target.variant, "digest": digest}
+    for project, wheel in inputs.items():
+        variables[version_variable(project)] = identify(wheel.filename)[1].public
+    if hook := script_functions(target.recipe).get("variables"):
+        variables |= hook(wheels, target.variant)
+    _write_yaml(folder / "variants.yaml", {name: [value] for name, value in variables.items()})
+    _write_yaml(folder / "recipe.yaml", _document(target, wheels))
+    job_for(target, wheels).save(folder)
+
+
+def job_for(target: Target, wheels: Mapping[str, Wheel]) -> Job:
+    paths = {project: str(wheel.path) for project, wheel in wheels.items()}
+    packages = {output.name: asdict(output) for output in target.outputs}
+    return Job(target.platform.subdir, target.python, target.variant, paths, packages)
+
+
+def script_functions(recipe: Recipe) -> dict[str, Any]:
+    script = recipe.folder / "build.py"
+    if not script.is_file():
+        raise UsageError(f"{recipe.folder} has no build.py.")
+    names: dict[str, Any] = {"__name__": "recipe", "__file__": str(script)}
+    try:
+        exec(compile(recipe_files(recipe)["build.py"], script, "exec"), names)
+    except Exception as error:
+        raise UsageError(f"{script} can't be loaded: {error!r}") from error
+    return names
+
+
+def _document(target: Target, wheels: Mapping[str, Wheel]) -> dict[str, Any]:
+    sections = []
+    for output in target.outputs:
+        section = copy.deepcopy(target.recipe.sections[output.name])
+        if output.wheel:
+            requirements = section["requirements"] = section.get("requirements") or {}
+            demanded = run_requirements(output, wheels[output.wheel], target)
+            requirements["run"] = [*(requirements.get("run") or []), *demanded]
+        sections.append(section)
+    document = target.recipe.document
+    staged = document | {"outputs": sections} if "outputs" in document else sections[0]
+    # winsmith's settings are plain text, and must not be read as templates.
+    extra = {key: value for key, value in staged["extra"].items() if key != "winsmith"}
+    return staged | {"extra": extra}
+
+
+def _write_yaml(path: Path, content: object) -> None:
+    write_text(path, yaml.safe_dump(content, sort_keys=False, allow_unicode=True, width=1000))

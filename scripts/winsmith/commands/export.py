@@ -1,0 +1,42 @@
+from argparse import ArgumentParser, Namespace
+
+from winsmith.build.inputs import choose_inputs, require_known_wheels
+from winsmith.build.target import make_target
+from winsmith.commands import options
+from winsmith.errors import UsageError
+from winsmith.export import export_classic, export_zip
+from winsmith.platforms import default_platform
+from winsmith.recipe import Recipe, all_recipes, find_target
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    parser.add_argument(
+        "recipe", nargs="?", metavar="RECIPE", help="default: the one recipe that has a zip"
+    )
+    parser.add_argument(
+        "--classic", action="store_true", help="write meta.yaml recipes for conda-build and boa"
+    )
+    options.add_target(parser)
+    options.add_output(parser)
+
+
+def run(args: Namespace) -> int:
+    recipe, package = find_target(args.recipe) if args.recipe else (_zip_recipe(args), None)
+    if not args.classic:
+        if "export" not in recipe.settings:
+            raise UsageError(f"{recipe.name} has no zip. For its classic recipe, add --classic.")
+        package = recipe.settings["export"]["package"]
+    platform = args.platform or default_platform()
+    python = options.python_of(args, platform)
+    target = make_target(recipe, platform, python, args.variant, packages=[package])
+    require_known_wheels(args.wheel, [target])
+    inputs = choose_inputs(target, args.wheel, locked=args.locked)
+    print((export_classic if args.classic else export_zip)(target, inputs, args.output))
+    return 0
+
+
+def _zip_recipe(args: Namespace) -> Recipe:
+    with_zip = [recipe for recipe in all_recipes().values() if "export" in recipe.settings]
+    if args.classic or len(with_zip) != 1:
+        raise UsageError(f"name a recipe. Recipes: {', '.join(all_recipes())}.")
+    return with_zip[0]

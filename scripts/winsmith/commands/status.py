@@ -1,0 +1,18 @@
+import json
+from argparse import ArgumentParser, Namespace
+
+from winsmith.commands import options
+from winsmith.status import print_status, status_rows
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    options.add_output(parser)
+    options.add_json(parser)
+
+
+def run(args: Namespace) -> int:
+    if args.json:
+        print(json.dumps({"builds": status_rows(args.output)}, indent=2))
+    else:
+        print_status(args.output)
+    return 0

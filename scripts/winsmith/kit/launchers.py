@@ -1,0 +1,40 @@
+"""Scripts/NAME.exe for entry points. They find python.exe by their own place, so they relocate."""
+
+import io
+import zipfile
+from collections.abc import Iterator
+from importlib import resources
+
+from installer.utils import parse_entrypoints
+
+from winsmith.errors import UsageError
+from winsmith.platforms import WIN_ARM64, Platform
+
+_MAIN = """\
+import sys
+from {module} import {first}
+if __name__ == "__main__":
+    sys.argv[0] = sys.argv[0].removesuffix(".exe")
+    sys.exit({function}())
+"""
+
+
+def launchers(entry_points: str, platform: Platform) -> Iterator[tuple[str, bytes]]:
+    """The file name and the bytes of each launcher that an entry_points.txt asks for."""
+    try:
+        entries = list(parse_entrypoints(entry_points))
+    except Exception as error:  # installer signals a bad line in several ways
+        raise UsageError(f"the wheel's entry_points.txt can't be read: {error!r}") from error
+    for name, module, function, section in entries:
+        kind, python = ("w", "pythonw.exe") if section == "gui" else ("t", "python.exe")
+        stub = f"{kind}64{'-arm' if platform == WIN_ARM64 else ''}.exe"
+        main = _MAIN.format(module=module, first=function.partition(".")[0], function=function)
+        # installer's own generator stamps this archive with the time of day.
+        script = io.BytesIO()
+        with zipfile.ZipFile(script, "w") as archive:
+            entry = zipfile.ZipInfo("__main__.py")
+            entry.create_system = 0
+            archive.writestr(entry, main)
+        shebang = f'#!<launcher_dir>\\"..\\{python}"\n'.encode()
+        program = resources.files("installer._scripts").joinpath(stub).read_bytes()
+        yield f"{name}.exe", program + shebang + script.getvalue()

@@ -1,0 +1,170 @@
+"""One conda package while its files are being laid out."""
+
+import os
+import re
+import shutil
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import IO
+
+from winsmith import pe
+from winsmith.errors import UsageError, WinsmithError
+from winsmith.files import long_path
+from winsmith.kit import dist_info
+from winsmith.kit.activation import activation_scripts
+from winsmith.kit.forwarder import forwarder_dll
+from winsmith.kit.job import Job, report_error
+from winsmith.kit.launchers import launchers
+from winsmith.platforms import parse_platform
+from winsmith.wheel import BINARY_SUFFIXES, SITE_PACKAGES, VC_RUNTIME, Wheel, escapes
+
+
+class Package:
+    """Paths are relative to the Windows prefix, and use `/`."""
+
+    def __init__(self, name: str, prefix: Path, job: Job, job_folder: Path) -> None:
+        self.name = name
+        self.platform = parse_platform(job.platform)
+        self.python = job.python
+        self.variant = job.variant
+        self._prefix = long_path(prefix)
+        self._settings = job.packages[name]
+        self._wheel_paths = {project: job_folder / path for project, path in job.wheels.items()}
+        self._wheels: dict[str, Wheel] = {}
+        self._files: dict[str, Path] = {}
+        self._folders: set[Path] = set()
+        self._installed: Wheel | None = None
+
+    @classmethod
+    def run(cls, build: Callable[["Package"], None]) -> None:
+        """Call `build` for the package that the builder is making now."""
+        folder = Path(os.environ["RECIPE_DIR"])
+        package = cls(os.environ["PKG_NAME"], Path(os.environ["PREFIX"]), Job.load(folder), folder)
+        try:
+            build(package)
+            package.write_record()
+            package.write_licences(Path(os.environ["SRC_DIR"], "licenses"))
+        except WinsmithError as error:
+            report_error(folder, error)
+            raise
+
+    @property
+    def wheel(self) -> Wheel:
+        """The wheel that the recipe names for this package."""
+        if not self._settings["wheel"]:
+            raise UsageError(f"the recipe gives the package {self.name} no `wheel`.")
+        return self.wheel_of(self._settings["wheel"])
+
+    def wheel_of(self, project: str) -> Wheel:
+        if project not in self._wheels:
+            self._wheels[project] = Wheel(self._wheel_paths[project])
+        return self._wheels[project]
+
+    def files(self, pattern: str = "") -> list[str]:
+        """The files so far whose path holds a match of a regular expression."""
+        return [path for path in self._files if re.search(pattern, path)]
+
+    def copy(self, place: Callable[[str], str | None], wheel: Wheel | None = None) -> None:
+        """Put each member of the wheel where `place` says, or nowhere for None."""
+        wheel = wheel or self.wheel
+        for member in wheel.members:
+            # vc14_runtime owns these, and an older copy crashes newer code.
+            if not VC_RUNTIME.search(member) and (path := place(member)):
+                with wheel.open(member) as source, self._create(path).open("wb") as target:
+                    shutil.copyfileobj(source, target, 1 << 20)
+
+    def install(self, keep: Callable[[str], bool] = lambda member: True) -> None:
+        """Install the wheel as pip would, with launchers, less the members that `keep` rejects."""
+        wheel = self._installed = self.wheel
+        info = f"{SITE_PACKAGES}/{wheel.dist_info}"
+        rewritten = {f"{wheel.dist_info}/{name}" for name in ("RECORD", "INSTALLER")}
+
+        def place(member: str) -> str | None:
+            wanted = member.startswith(f"{wheel.dist_info}/") or keep(member)
+            stale = member in rewritten or "/__pycache__/" in member
+            return wheel.install_path(member) if wanted and not stale else None
+
+        self.copy(place)
+        metadata = self._files[f"{info}/METADATA"]
+        ignored = self._settings["ignore"]
+        metadata.write_bytes(dist_info.without_unseen_requirements(metadata.read_bytes(), ignored))
+        self.write(f"{info}/INSTALLER", "conda\n")
+        if entry_points := self._files.get(f"{info}/entry_points.txt"):
+            for name, program in launchers(entry_points.read_text("utf-8"), self.platform):
+                self.write(f"Scripts/{name}", program)
+
+    def write(self, path: str, content: str | bytes) -> None:
+        self._create(path).write_bytes(content.encode() if isinstance(content, str) else content)
+
+    def append(self, path: str, text: str) -> None:
+        with self._existing(path).open("ab") as file:
+            file.write(text.encode())
+
+    def replace(self, path: str, pattern: str, replacement: str) -> int:
+        """Edit a text file as `re.sub` does, and return the number of matches."""
+        file = self._existing(path)
+        text = file.read_bytes().decode("utf-8", "surrogateescape")
+        text, count = re.subn(pattern, replacement, text)
+        file.write_bytes(text.encode("utf-8", "surrogateescape"))
+        return count
+
+    def set_variables(self, **variables: str) -> None:
+        """Set these on activation. `%CONDA_PREFIX%` in a value stands for the environment."""
+        for path, text in activation_scripts(self.name, variables).items():
+            self.write(path, text)
+
+    def rename_imports(self, names: Mapping[str, str]) -> None:
+        """Make the binaries so far ask for other DLLs. Old names are in lower case."""
+        for old, new in names.items():
+            if len(new) > len(old):
+                raise UsageError(f"{new} can't replace {old} in an import table: it is longer.")
+        for path in self._files if names else ():
+            if path.lower().endswith(BINARY_SUFFIXES):
+                with self._files[path].open("r+b") as binary:
+                    for entry in _read_binary(binary, path).imports:
+                        if new_name := names.get(entry.dll.lower()):
+                            binary.seek(entry.name_offset)
+                            binary.write(new_name.encode().ljust(len(entry.dll), b"\0"))
+
+    def write_forwarder(self, path: str, like: bytes, target: str) -> None:
+        """Write a DLL that hands every export of the DLL `like` on to the DLL named `target`."""
+        exports = _read_binary(like, path).exports
+        ordinals = {export: number for export, number in exports.items() if isinstance(export, str)}
+        name = path.rpartition("/")[2]
+        self.write(path, forwarder_dll(name, target, ordinals, self.platform.pe_machine))
+
+    def write_record(self) -> None:
+        if wheel := self._installed:
+            path = f"{SITE_PACKAGES}/{wheel.dist_info}/RECORD"
+            self.write(path, dist_info.record(self._files, path))
+
+    def write_licences(self, folder: Path) -> None:
+        """A package with no wheel of its own carries those of the recipe's first wheel."""
+        project = self._settings["wheel"] or next(iter(self._wheel_paths))
+        for name, text in dist_info.licences(self.wheel_of(project)).items():
+            file = long_path(folder) / name
+            file.parent.mkdir(parents=True, exist_ok=True)
+            file.write_bytes(text)
+
+    def _existing(self, path: str) -> Path:
+        if path not in self._files:
+            raise WinsmithError(f"build.py edits {path}, which {self.name} doesn't hold.")
+        return self._files[path]
+
+    def _create(self, path: str) -> Path:
+        if escapes(path):
+            raise UsageError(f"{path!r} escapes the package {self.name}.")
+        if path in self._files:
+            raise UsageError(f"{self.name} would hold two files at {path}.")
+        file = self._files[path] = self._prefix / path
+        if file.parent not in self._folders:
+            file.parent.mkdir(parents=True, exist_ok=True)
+            self._folders.add(file.parent)
+        return file
+
+
+def _read_binary(source: bytes | IO[bytes], path: str) -> pe.Binary:
+    try:
+        return pe.read(source)
+    except pe.CorruptError as error:
+        raise UsageError(f"{path} can't be read: {error}.") from error

@@ -1,0 +1,1 @@
+"""Installs built packages into clean Windows prefixes, checks them and runs them."""
