@@ -2,9 +2,9 @@
 
 import fnmatch
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from functools import cache, lru_cache
+from functools import cache, cached_property, lru_cache
 from typing import Any
 
 from winsmith.files import read_text, read_toml
@@ -12,13 +12,21 @@ from winsmith.paths import DATA
 
 
 class Patterns:
-    """Names in lower case, in which `*`, `?` and `[...]` are wildcards."""
+    """Names in lower case, in which `*` and `?` are wildcards."""
 
-    def __init__(self, patterns: Iterable[str]) -> None:
-        self._regex = re.compile("|".join(map(fnmatch.translate, patterns)) or "(?!)")
+    def __init__(self, patterns: Sequence[str]) -> None:
+        self._exact = frozenset(patterns)
+        self._wild = [pattern for pattern in patterns if "*" in pattern or "?" in pattern]
+
+    def __bool__(self) -> bool:
+        return bool(self._exact)
 
     def __contains__(self, name: str) -> bool:
-        return self._regex.match(name) is not None
+        return name in self._exact or self._regex.match(name) is not None
+
+    @cached_property
+    def _regex(self) -> re.Pattern[str]:
+        return re.compile("|".join(map(fnmatch.translate, self._wild)) or "(?!)")
 
     def any_of(self, names: Iterable[str]) -> bool:
         return any(name in self for name in names)

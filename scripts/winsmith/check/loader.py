@@ -74,13 +74,22 @@ class _Tracer:
         environment, imported = self._environment, self._search.imported_names
         native = {f: b for f, b in environment.binaries.items() if environment.is_native(b)}
         dormant = _modules_for_other_pythons(environment)
+        has_modules = {file.package for file in native if file.is_module}
         libraries = []
         for file in sorted(native, key=lambda file: file.key.count("/")):
-            if file.name.endswith(".pyd"):
+            package = file.package
+            if file.is_module:
                 if file not in dormant:
-                    yield file, Role.MODULE, not file.is_test_data
+                    is_extra = file.is_test_data or _is_spare_copy(environment, file)
+                    yield file, Role.MODULE, package.strict or not is_extra
             elif not native[file].is_dll:
-                yield file, Role.PROGRAM, not file.is_test_data
+                # A Python package works without the odd tools and templates that it carries along.
+                is_extra = file.is_test_data or (
+                    "/site-packages/" in file.key
+                    and (package in has_modules or not package.subdirs)
+                    and package.kind != "folder"
+                )
+                yield file, Role.PROGRAM, package.strict or not is_extra
             else:
                 libraries.append(file)
         for package in environment.packages:
@@ -175,11 +184,20 @@ def _is_public(file: File) -> bool:
     return file.package.kind == "conda" and file.folder in PATH_FOLDERS
 
 
+def _is_spare_copy(environment: Environment, file: File) -> bool:
+    """A module's namesake in a subfolder that is no Python package, like DLLs/instrumented."""
+    above = file.folder.rpartition("/")[0]
+    return (
+        f"{above}/{file.name}" in environment.by_key
+        and f"{file.folder}/__init__.py" not in environment.by_key
+    )
+
+
 def _modules_for_other_pythons(environment: Environment) -> set[File]:
     """Some packages hold one module for each Python, and only one of them is ever imported."""
     versions: dict[tuple[str, str], list[File]] = defaultdict(list)
     for file in environment.binaries:
-        if file.name.endswith(".pyd"):
+        if file.is_module:
             versions[file.folder, file.name.partition(".")[0]].append(file)
     dormant = set()
     for files in versions.values():

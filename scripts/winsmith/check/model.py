@@ -108,6 +108,10 @@ class File:
         return self.key.rpartition("/")[0]
 
     @property
+    def is_module(self) -> bool:
+        return self.key.endswith(".pyd")
+
+    @property
     def is_from_its_supplier(self) -> bool:
         """Whether its package is the usual source of a well-known DLL, and not a bundler."""
         return self.package.key in known.dll(self.name).packages
@@ -164,6 +168,8 @@ class Environment:
 
     def absent_dependencies(self, package: Package) -> list[str]:
         """What `package` needs, directly or not, that was not given to check."""
+        if package.installed:
+            return []  # what its environment lacks won't be there when it runs either
         return sorted(n for n in self.all_dependencies(package) if n not in self.package_named)
 
     def unchecked_dependencies(self, package: Package) -> list[str]:

@@ -61,7 +61,7 @@ class Search:
         for file, binary in environment.binaries.items():
             names = {dll_key(entry.dll) for entry in binary.imports}
             self.imported_names |= names | {forwarded(to)[0] for to in binary.forwarders.values()}
-            if file.name.endswith(".pyd"):
+            if file.is_module:
                 self._loaded_by_modules |= {file.key, *(f"{file.folder}/{n}" for n in names)}
             if any(_FOLDER_CALLS.intersection(entry.symbols) for entry in binary.imports):
                 self._steering.add(file.package)

@@ -32,6 +32,7 @@ _LAUNCHER_FOLDER = re.compile(r"(^|\.data/)(scripts|bin|python-scripts)/[^/]+$")
 _LOADS_DLLS = (b"CDLL", b"WinDLL", b"LoadLibrary", b"load_library")
 _ADDS_FOLDERS = (b"add_dll_directory", b"AddDllDirectory", b"SetDllDirectory")
 _COMMENT_OR_STRING = re.compile(r"""#.*|"([^"\n]{0,300})"|'([^'\n]{0,300})'""")
+_IMPORTED = re.compile(r"\bimport (\w+)")
 
 
 def inspect(member: Member, budget: Budget) -> Content:
@@ -126,7 +127,7 @@ def _library(chunks: Iterator[bytes], size: int) -> Content:
 
 
 def _python(data: bytes, budget: Budget) -> Content:
-    if not any(word in data for word in (b"DLL", b"_dll_", b"DllD", b"LoadLib", b"load_lib")):
+    if b"ctypes" not in data and b"add_dll_directory" not in data:
         return NOTHING
     if not any(call in data for call in (*_LOADS_DLLS, *_ADDS_FOLDERS)):
         return NOTHING
@@ -136,6 +137,7 @@ def _python(data: bytes, budget: Budget) -> Content:
     if not adds_folders and not any(call in code for call in _LOADS_DLLS):
         return NOTHING
     literals = "/".join(map("".join, _COMMENT_OR_STRING.findall(data.decode("utf-8", "replace"))))
+    literals += "/".join(["", *_IMPORTED.findall(text)])  # a folder may be found as a package
     words = frozenset(w for w in re.split(r"[/\\]+", literals.lower()) if 0 < len(w) < 100)
     budget.keep(sum(map(len, words)) + _OBJECT_BYTES * len(words))
     return Content(loader=LoaderCode(adds_folders, words))

@@ -117,7 +117,7 @@ def _wheel_packages(unowned: dict[str, Entry]) -> list[Package]:
     packages = []
     for folder, info in infos.items():
         site, _, source = folder.rpartition("/")
-        package = wheels.from_metadata(source, info, installed=True)
+        package = wheels.from_metadata(source, info, installed=bool(site))
         for listed in wheels.recorded_paths(info.get("RECORD", "")):
             name = posixpath.normpath(posixpath.join(site, listed))
             if owned := unowned.pop(name, None):

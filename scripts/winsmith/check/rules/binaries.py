@@ -38,7 +38,7 @@ def wrong_machine(environment: Environment, links: Sequence[Link]) -> Iterator[F
     }
     for file, description in foreign.items():
         package, binary, link = file.package, file.content.binary, loaded.get(file)
-        is_module = file.name.endswith(".pyd")
+        is_module = file.is_module
         is_labelled = _MACHINE_WORDS.search(file.shown.lower()) is not None
         message = f"{description}, but the platform is {platform}"
         if link:
@@ -90,7 +90,7 @@ def _foreignness(environment: Environment, file: File, link: Link | None) -> str
         return f"has {' and '.join(names)} members" if names else ""
     if not environment.is_native(binary):
         return f"is {pe.machine_name(binary.hybrid or binary.machine)}"
-    if binary.hybrid == pe.ARM64EC and (link or file.name.endswith(".pyd")):
+    if binary.hybrid == pe.ARM64EC and (link or file.is_module):
         return "is ARM64EC, which only an x64 or ARM64EC process can load"
     if file.module_tag[1] not in ("", platform.wheel_tag):
         return f"is tagged {file.module_tag[1]}"

@@ -14,6 +14,7 @@ from winsmith.check.search import PATH_FOLDERS, Role, Status
 
 _MANGLED = re.compile(r"[-.][0-9a-z]{32}[.]")  # as delvewheel renames what it bundles
 _SHOWN = 3
+_CHECK_TOGETHER = "Check it together with its dependencies, or once it is installed."
 _DECLARE = "List it under `optional` in the recipe if it may rightly be absent."
 
 
@@ -37,12 +38,13 @@ def missing_dll(environment: Environment, links: Sequence[Link]) -> Iterator[Fin
                 state += "; delay-loaded, so it fails only when it is called"
             elif not link.certain and will_fail:
                 state += f"; it matters only if {link.chain[0]} is used"
+            is_error = will_fail and link.certain
             yield link.importer.finding(
                 "missing-dll",
-                will_fail and link.certain,
+                is_error,
                 f"{link.route} ({state})",
                 fix=fix,
-                cause=link.dll,
+                cause=link.dll if is_error else package.name,
                 others=[link.start.package],
             )
 
@@ -85,18 +87,17 @@ def _absent(
         if package.kind != "conda":
             return None
         # Nearly every conda package for Windows brings it, but that is luck.
-        return package.strict or not absent, "not found", facts.fix
+        return package.strict or bool(facts.packages and not absent), "not found", facts.fix
     if facts.kind == "driver":
         fix = f"{facts.fix} {_DECLARE}" if package.strict else facts.fix
         return package.strict, "not found without its driver", fix
-    if unchecked := environment.unchecked_dependencies(package):
-        names = _some(unchecked)
-        state = f"not found, unless it comes with {names}"
-        return False, state, "Check it together with its dependencies, or once it is installed."
-    if facts.kind == "separate" and not facts.packages.any_of(environment.package_named):
+    if facts.kind == "separate" and not package.strict:
+        is_promised = facts.packages.any_of([*environment.package_named, *package.depends])
         is_extra = link is not None and link.start.role in (Role.LIBRARY, Role.PLUGIN)
-        if not package.strict and (package.kind != "conda" or is_extra or package.installed):
+        if not is_promised and (is_extra or not package.is_conda_under_test):
             return False, "not found, unless it is installed separately", facts.fix
+    if unchecked := environment.unchecked_dependencies(package):
+        return False, f"not found, unless it comes with {_some(unchecked)}", _CHECK_TOGETHER
     return True, "not found", facts.fix or (_DECLARE if package.strict else "")
 
 

@@ -43,9 +43,14 @@ def build_path(environment: Environment, _: Sequence[Link]) -> Iterator[Finding]
         else:
             continue
         if path := _builders_path(text, file.package, is_own):
+            # On Windows, pkg-config replaces `prefix` by where it finds the file.
+            is_replaced = file.name.endswith(".pc") and f"\nprefix={path}" in f"\n{text}".replace(
+                " ", ""
+            )
+            will_fail = file.package.is_conda_under_test and not (file.is_test_data or is_replaced)
             yield file.finding(
                 "build-path",
-                file.package.is_conda_under_test and not file.is_test_data,
+                will_fail or file.package.strict,
                 f"holds a path of the machine that built it: {path}",
                 fix=fix,
                 cause=file.package.name,
