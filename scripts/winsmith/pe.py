@@ -31,6 +31,7 @@ type FileVersion = tuple[int, int, int, int]
 _EXPORTS, _IMPORTS, _RESOURCES, _SIGNATURE, _LOAD_CONFIG, _DELAY_IMPORTS, _CLR = (
     0, 1, 2, 4, 10, 13, 14,
 )  # fmt: skip
+_TABLES = (_EXPORTS, _IMPORTS, _RESOURCES, _LOAD_CONFIG, _DELAY_IMPORTS, _CLR)
 _PE32, _PE32_PLUS = 0x10B, 0x20B
 _WINDOW = 8192
 _MAX_NAME = 1 << 16
@@ -82,6 +83,25 @@ def linker_version(head: bytes) -> tuple[int, int] | None:
     return (head[at], head[at + 1]) if is_pe(head) and len(head) > at + 1 else None
 
 
+def code_ranges(head: bytes, size: int) -> list[range]:
+    """The bytes that `read` has no use for, in a file of `size` that starts with `head`.
+
+    They are the CPU and GPU code that makes up most of a large file, less each section's ends,
+    where tools that patch a file put their new names.
+    """
+    try:
+        image = _Image(io.BytesIO(head), size)
+    except CorruptError:
+        return []
+    ranges = {
+        section.name: range(section.offset + _MAX_NAME, section.offset + section.stored - _MAX_NAME)
+        for section in image.sections
+        if section.name in (".text", ".nv_fatb")
+        and not any(0 <= image.directory(i)[0] - section.address < section.size for i in _TABLES)
+    }
+    return list(ranges.values())
+
+
 def read(source: bytes | mmap.mmap | Path | IO[bytes]) -> Binary:
     """Raises CorruptError unless `source` is a whole PE file. An open file must be seekable."""
     if isinstance(source, Path):
@@ -119,10 +139,10 @@ class _Section(NamedTuple):
 class _Image:
     """The file as it lies in memory once it is mapped, read by relative address."""
 
-    def __init__(self, file: IO[bytes] | mmap.mmap) -> None:
+    def __init__(self, file: IO[bytes] | mmap.mmap, size: int = 0) -> None:
         self._file = file
         file.seek(0, io.SEEK_END)
-        self.size = file.tell()
+        self.size = size or file.tell()
         # Tables that share their entries could otherwise cost the square of the file's size.
         self._allowance = min(4 * self.size + _MAX_NAME, _MAX_TABLE_BYTES)
         self._window_at, self._window = 0, b""
@@ -164,10 +184,10 @@ class _Image:
         self._addresses = [section.address for section in self.sections]
 
     def _stored(self, offset: int, size: int) -> bytes:
-        if offset + size > self.size:
+        self._file.seek(min(offset, self.size))
+        if len(data := self._file.read(size)) < size:
             raise CorruptError(f"it ends at byte {self.size:,}, inside its headers")
-        self._file.seek(offset)
-        return self._file.read(size)
+        return data
 
     def directory(self, index: int) -> tuple[int, int]:
         return self._directories[index] if index < len(self._directories) else (0, 0)

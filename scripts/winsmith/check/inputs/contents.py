@@ -18,7 +18,7 @@ from winsmith.check.model import Content, LoaderCode, SymbolSet
 
 NOTHING = Content()
 HEAD_BYTES = 4096
-_IN_MEMORY_BYTES = 32 << 20
+_IN_MEMORY_BYTES = 8 << 20
 _MAX_TEXT_BYTES = 4 << 20
 _MAX_LAUNCHER_BYTES = 1 << 20
 _OBJECT_BYTES = 80  # about what Python adds to each string that is kept
@@ -45,7 +45,7 @@ def inspect(member: Member, budget: Budget) -> Content:
     if name.endswith(_BINARY_SUFFIXES) or (
         head.startswith(b"MZ") and (pe.is_pe(head) or b"run in DOS mode" in head[:256])
     ):
-        return _binary(member, chunks, budget)
+        return _binary(member, head, chunks, budget)
     if head.startswith(_LIBRARY_MAGIC) and not name.endswith((".deb", ".ipk")):
         return _library(chunks, member.size)
     if name.endswith((".py", ".pth")) and not name.endswith("-script.py"):
@@ -68,14 +68,23 @@ def _start_of(chunks: Iterator[bytes], limit: int) -> bytes:
     return data
 
 
-def _binary(member: Member, chunks: Iterator[bytes], budget: Budget) -> Content:
+def _binary(member: Member, head: bytes, chunks: Iterator[bytes], budget: Budget) -> Content:
     if member.on_disk:
         with member.on_disk.open("rb") as file:
             return _parse_binary(file, member.size, budget)
+    if member.size <= _IN_MEMORY_BYTES:
+        with io.BytesIO() as copy:
+            copy.writelines(chunks)
+            return _parse_binary(copy, member.size, budget)
     # The tables point backwards as well as forwards, and an archive can't be read backwards.
-    with tempfile.TemporaryFile() if member.size > _IN_MEMORY_BYTES else io.BytesIO() as copy:
-        copy.writelines(chunks)
-        return _parse_binary(copy, member.size, budget)
+    with tempfile.TemporaryFile() as spill:
+        unread, start = pe.code_ranges(head, member.size), 0
+        for chunk in chunks:
+            if not any(start in code and start + len(chunk) in code for code in unread):
+                spill.seek(start)
+                spill.write(chunk)
+            start += len(chunk)
+        return _parse_binary(spill, member.size, budget)
 
 
 def _parse_binary(file: IO[bytes], size: int, budget: Budget) -> Content:
@@ -111,7 +120,8 @@ def _library(chunks: Iterator[bytes], size: int) -> Content:
     for chunk in itertools.chain(chunks, [bytes(8)]):  # lets an empty last member be unpacked
         passed = min(position - buffer_at, len(buffer))
         buffer, buffer_at = buffer[passed:] + chunk, buffer_at + passed
-        while position < size and position - buffer_at + header.size <= len(buffer):
+        last = min(size - 1, buffer_at + len(buffer) - header.size)
+        while position <= last:
             name, length, end, first, second, _, fourth = header.unpack_from(
                 buffer, position - buffer_at
             )
