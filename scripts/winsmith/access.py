@@ -15,9 +15,7 @@ from winsmith.errors import UsageError
 from winsmith.files import read_text, read_toml
 from winsmith.redact import redact
 
-_STATUS = re.compile(
-    r"(?:HTTP status \w+ error \(|Status: |server replied with: |existing \w+: )([45]\d\d)\b"
-)
+_STATUS = re.compile(r"(?:HTTP status \w+ error \(|\(HTTP |Status: )([45]\d\d)\b")
 _ADDRESS = re.compile(r"\b(?:https?|s3)://[^\s'\")]+")
 _NO_S3_KEYS = ("failed to presign", "no S3 authentication", "Unable to locate credentials")
 _UNTRUSTED = ("invalid peer certificate", "CERTIFICATE_VERIFY_FAILED")
@@ -78,8 +76,8 @@ def explain(error: Exception | str, address: str | None = None) -> str:
     named = _ADDRESS.search(text)
     place = address or (named[0].rstrip(".,") if named else "the server")
     s3 = "s3://" in f"{place} {text}" or "X-Amz-" in text
-    if status := _STATUS.search(text):
-        return explain_status(int(status[1]), place, s3=s3)
+    if status := status_of(text):
+        return explain_status(status, place, s3=s3)
     place = redact(place)
     if any(sign in text for sign in _NO_S3_KEYS):
         return f"there are no S3 keys, or no region, for {place}. {_S3_LOGIN}"
@@ -94,6 +92,12 @@ def explain(error: Exception | str, address: str | None = None) -> str:
             "Check the address, your network, and your proxy and certificate settings."
         )
     return redact(text)
+
+
+def status_of(error: Exception | str) -> int | None:
+    """The HTTP status in an error of rattler or rattler-build, which give only text."""
+    found = _STATUS.search(str(error))
+    return int(found[1]) if found else None
 
 
 def explain_status(status: int, address: str, *, s3: bool = False) -> str:

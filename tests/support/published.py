@@ -21,7 +21,9 @@ def bucket_snapshot(server, channel):
     )
     keys = [item["Key"] for page in pages for item in page.get("Contents", [])]
     return {
-        key.partition("/")[2]: client.get_object(Bucket=server.bucket, Key=key)["Body"].read()
+        key.removeprefix(f"{channel}/"): client.get_object(Bucket=server.bucket, Key=key)[
+            "Body"
+        ].read()
         for key in keys
         if "/." not in key and not key.endswith("/")
     }

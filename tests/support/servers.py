@@ -10,6 +10,7 @@ import sys
 import time
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 from support import unavailable
@@ -73,6 +74,10 @@ class S3Server:
         )
 
     def client(self):
+        return self._client
+
+    @cached_property
+    def _client(self):
         import boto3
         from botocore.config import Config
 

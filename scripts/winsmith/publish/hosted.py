@@ -38,7 +38,6 @@ TOKEN_VARIABLES = {
 INDEXING_WAITS = (0, 1, 2, 4, 8, 15, 30, 30, 30)
 # With these, the uploader would overwrite, or go somewhere other than where we looked.
 _OVERRIDES = re.compile(r"(ARTIFACTORY|QUETZ|PREFIX|ANACONDA)_(FORCE|SERVER_URL|CHANNEL|OWNER)")
-_TAKEN = re.compile(r"Status: 409|already exists")
 _NO_TOKEN = re.compile(r"none was found|given or found|No .*(api key|token)", re.IGNORECASE)
 
 
@@ -78,7 +77,7 @@ class Hosted(Destination):
             return
         # Its report is wrapped to the terminal's width, inside a frame.
         report = " ".join(re.sub(r"[│├╰─▶×]", " ", done.stderr.rpartition("Error:")[2]).split())  # noqa: RUF001
-        if _TAKEN.search(report):
+        if access.status_of(report) == 409 or re.search("already exists|conflict", report):
             if self.holds(package):
                 return
             raise WinsmithError(f"{package.file} {name_taken(self)}")
@@ -110,7 +109,7 @@ class Hosted(Destination):
         try:
             asyncio.run(download())
         except Exception as error:  # py-rattler's errors share no narrower base
-            if "(404 Not Found)" in str(error):
+            if access.status_of(error) == 404:
                 return False
             raise WinsmithError(f"can't read {key}: {self._explain(error)}") from None
         return True

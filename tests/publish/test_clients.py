@@ -1,0 +1,164 @@
+"""What was published, as pixi, conda and micromamba see it."""
+
+import html
+import json
+import os
+import re
+import subprocess
+
+import pytest
+
+from support import built, windows
+from support.servers import http_server, use_environment
+from support.tiny_packages import add_package
+from winsmith import environments, evidence
+from winsmith.platforms import WIN_64
+from winsmith.tools import tool
+
+pytestmark = pytest.mark.integration
+
+AS_WINDOWS = {"PIXI_OVERRIDE_PLATFORM": "win-64", "CONDA_OVERRIDE_WIN": "10"}
+
+
+def run(*command, variables, cwd=None):
+    done = subprocess.run(
+        command,
+        cwd=cwd,
+        env={k: v for k, v in os.environ.items() if not k.startswith("PIXI_")} | variables,
+        capture_output=True,
+        encoding="utf-8",
+        errors="replace",
+        timeout=600,
+        check=False,
+    )
+    assert done.returncode == 0, done.stdout + done.stderr
+    return done.stdout
+
+
+def pixi_install(folder, manifest, **variables):
+    folder.mkdir()
+    (folder / "pixi.toml").write_text(manifest, encoding="utf-8")
+    defaults = {"PIXI_CACHE_DIR": str(folder / "cache"), "PIXI_HOME": str(folder.parent)}
+    run(tool("pixi"), "install", variables=AS_WINDOWS | defaults | variables, cwd=folder)
+    return folder / ".pixi" / "envs" / "default"
+
+
+def manifest_for(address):
+    return (
+        f'[workspace]\nchannels = ["{address}"]\nplatforms = ["win-64"]\n'
+        '[dependencies]\napp = "*"\n'
+    )
+
+
+def store_login(tmp_path, entry):
+    (tmp_path / "auth.json").write_text(json.dumps(entry), encoding="utf-8")
+    return str(tmp_path / "auth.json")
+
+
+@pytest.fixture
+def tiny(output):
+    add_package(output, "data", subdir="noarch")
+    add_package(output, "lib", "1.0+cpu", depends=["data"])
+    add_package(output, "app", depends=["lib"])
+
+
+@pytest.fixture
+def web(tmp_path):
+    with http_server(tmp_path, tmp_path / "nginx") as server:
+        yield server
+
+
+def assert_installed(prefix):
+    assert sorted(path.stem for path in prefix.glob("share/*.txt")) == ["app", "data", "lib"]
+
+
+def test_pixi_installs_from_a_folder(publish, tiny, dest, tmp_path):
+    assert publish().code == 0
+    assert_installed(pixi_install(tmp_path / "user", manifest_for(dest.as_uri())))
+
+
+def test_pixi_installs_through_the_shards_behind_a_login(publish, tiny, web, tmp_path):
+    assert publish(to=tmp_path / "team").code == 0
+    login = store_login(tmp_path, web.auth_entry())
+    user = tmp_path / "user"
+    assert_installed(pixi_install(user, manifest_for(f"{web.url}/team"), RATTLER_AUTH_FILE=login))
+    requests = web.access_log.read_text(encoding="utf-8")
+    assert "GET /team/win-64/shards/" in requests
+    assert "GET /team/win-64/repodata.json" not in requests
+    assert web.password not in requests + (user / "pixi.lock").read_text(encoding="utf-8")
+
+
+@pytest.mark.parametrize("keys_from", ["environment", "auth store"])
+def test_pixi_installs_from_s3(publish, tiny, s3, tmp_path, monkeypatch, keys_from):
+    address = s3.url(tmp_path.name)
+    assert publish(to=address).code == 0
+    if keys_from == "auth store":
+        use_environment(monkeypatch, s3.environment(credentials=False))
+        monkeypatch.setenv("RATTLER_AUTH_FILE", store_login(tmp_path, s3.auth_entry()))
+        (tmp_path / "config.toml").write_text(s3.s3_options(), encoding="utf-8")
+    assert_installed(pixi_install(tmp_path / "user", manifest_for(address)))
+    lock = (tmp_path / "user" / "pixi.lock").read_text(encoding="utf-8")
+    assert s3.key not in lock
+    assert s3.secret not in lock
+
+
+@pytest.mark.parametrize("client", ["conda", "micromamba"])
+def test_other_clients_solve_behind_a_login(publish, tiny, web, tmp_path, client):
+    assert publish(to=tmp_path / "team").code == 0
+    solved = solve_with(client, web, tmp_path, [f"{web.url}/team"], "app")
+    assert solved.keys() == {"app", "lib", "data"}
+
+
+def solve_with(client, web, tmp_path, channels, spec):
+    """The channel of each package in the solution, by name."""
+    if client == "conda":
+        program = environments.cached_prefix(environments.find("conda-build"), None) / "bin/conda"
+    else:
+        program = tool("micromamba", ["micromamba 2.*"])
+    netrc = tmp_path / "netrc"
+    netrc.write_text(f"machine 127.0.0.1 login {web.user} password {web.password}\n", "utf-8")
+    variables = {
+        "NETRC": str(netrc),
+        "CONDA_PKGS_DIRS": str(tmp_path / f"{client}-pkgs"),
+        "MAMBA_ROOT_PREFIX": str(tmp_path / "mamba"),
+        "CONDA_NUMBER_CHANNEL_NOTICES": "0",
+        "CONDA_OVERRIDE_WIN": "10",
+    }
+    report = run(
+        *(program, "create", "--dry-run", "--json", "--yes", "--prefix", tmp_path / "solved"),
+        *("--platform", "win-64", "--override-channels", "--strict-channel-priority"),
+        *(f"--channel={channel}" for channel in channels),
+        spec,
+        variables=variables,
+    )
+    return {record["name"]: record["channel"] for record in json.loads(report)["actions"]["LINK"]}
+
+
+def test_torch_runs_from_the_lines_on_the_page(publish, web, tmp_path):
+    source, team = built.torch_channel(), tmp_path / "team"
+    result = publish("--require-ran", to=team, source=source)
+    assert (result.code, "warning" in result.err) == (0, False), result.err
+
+    libtorch = next(e for e in evidence.load_all(source) if e.release[0] == "libtorch")
+    bill = json.loads((team / "sbom" / f"{libtorch.file}.cdx.json").read_bytes())
+    versions = {component["name"]: component.get("version") for component in bill["components"]}
+    assert {"torch_cpu.dll", "c10.dll"} <= versions.keys()
+    assert any(name.startswith("libiomp5") and version for name, version in versions.items())
+
+    page = (team / "index.html").read_text(encoding="utf-8")
+    pasted = "\n".join(re.findall("<pre>.*?</pre>|<code>pytorch = .*?</code>", page, re.DOTALL))
+    manifest = html.unescape(re.sub("<.*?>", "", pasted)).replace(team.as_uri(), f"{web.url}/team")
+    prefix = pixi_install(
+        tmp_path / "user",
+        manifest,
+        RATTLER_AUTH_FILE=store_login(tmp_path, web.auth_entry()),
+    )
+    assert f"GET /team/{libtorch.file} " in web.access_log.read_text(encoding="utf-8")
+    program = "import torch; print(int((torch.ones(2, 3) @ torch.ones(3, 2)).sum()))"
+    done = windows.runner(WIN_64).run(["python", "-c", program], prefix=prefix, timeout=300)
+    assert done.stdout.split() == ["12"], done.stderr
+
+    for client in ("conda", "micromamba"):
+        solved = solve_with(client, web, tmp_path, [f"{web.url}/team", "conda-forge"], "pytorch")
+        assert "team" in solved["pytorch"]
+        assert "team" in solved["libtorch"]
