@@ -41,12 +41,10 @@ def library_paths(*args, **kwargs):
     paths = library_paths.__wrapped__(*args, **kwargs)
     return paths + [os.path.join(path, "torch") for path in paths if path == TORCH_LIB_PATH]
 """
-# MKL (under numpy) asks for libiomp5md.dll, and a second OpenMP runtime aborts the process. Windows
-# reuses a loaded DLL of that name, so a forwarder loaded at start-up makes MKL share torch's.
-PRELOAD_OPENMP = (
-    "import os, sys; p = os.path.join(sys._getframe(1).f_locals.get('sitedir', ''), "
-    f"'torch', 'lib', '{INTEL_OPENMP}'); os.path.isfile(p) and __import__('_ctypes').LoadLibrary(p)\n"
-)
+# conda-forge's MKL, which numpy uses, loads llvm-openmp by its full path, and the second OpenMP
+# runtime to start aborts the process. On TBB threads MKL loads none. numpy may be imported before
+# torch, so this is set when Python starts.
+MKL_ON_TBB = "import os; os.environ.setdefault('MKL_THREADING_LAYER', 'TBB')\n"
 
 
 def variables(wheels: Mapping[str, Wheel], variant: str) -> dict[str, str]:
@@ -120,11 +118,7 @@ def build_pytorch(package: Package) -> None:
         for path in package.files(rf"^{SITE_PACKAGES}/torch/utils/{name}\.py$"):
             package.append(path, text)
     if INTEL_OPENMP in renamed:
-        runtime = f"torch/lib/{INTEL_OPENMP}"
-        package.write_forwarder(
-            f"{SITE_PACKAGES}/{runtime}", like=wheel.read(runtime), target=renamed[INTEL_OPENMP]
-        )
-        package.write(f"{SITE_PACKAGES}/pytorch-openmp.pth", PRELOAD_OPENMP)
+        package.write(f"{SITE_PACKAGES}/pytorch-mkl-threads.pth", MKL_ON_TBB)
 
 
 def remove_build_paths(package: Package) -> None:

@@ -9,7 +9,6 @@ from support.wheels import make_wheel, small_dll
 from winsmith import pe
 from winsmith.errors import UsageError
 from winsmith.kit import Package
-from winsmith.kit.forwarder import forwarder_dll
 from winsmith.kit.job import Job
 from winsmith.platforms import PLATFORMS
 from winsmith.recipe import Output
@@ -67,8 +66,3 @@ def test_activation_restores_what_it_changes(tmp_path):
     assert b'"ROOT=%_CONDA_SAVED_ROOT%"' in (scripts / "deactivate.d/demo.bat").read_bytes()
     with pytest.raises(UsageError, match="shell"):
         package.set_variables(OTHER="$(whoami)")
-
-
-def test_a_forwarder_keeps_names_and_ordinals():
-    binary = pe.read(forwarder_dll("a.dll", "b.dll", {"zeta": 3, "Alpha": 7}, pe.X64))
-    assert binary.forwarders == {"zeta": "b.zeta", 3: "b.zeta", "Alpha": "b.Alpha", 7: "b.Alpha"}

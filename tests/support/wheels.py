@@ -4,6 +4,7 @@ import base64
 import hashlib
 import io
 import json
+import struct
 import tarfile
 import threading
 import zipfile
@@ -13,7 +14,6 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import zstandard
 
-from winsmith.kit.forwarder import forwarder_dll
 from winsmith.platforms import WIN_64
 
 
@@ -50,9 +50,14 @@ def make_wheel(
 
 
 def small_dll(platform=WIN_64, linker=(14, 42)):
-    image = bytearray(forwarder_dll("a.dll", "kernel32.dll", {"Sleep": 1}, platform.pe_machine))
-    image[64 + 26 : 64 + 28] = linker
-    return bytes(image)
+    """A whole DLL with one section of zeros, for tests that have no linker."""
+    headers = (
+        struct.pack("<2s58xI", b"MZ", 64)
+        + struct.pack("<4sHH12xHH", b"PE", platform.pe_machine, 1, 240, 0x2022)
+        + struct.pack("<HBB28xII16xII44xI128x", 0x20B, *linker, 4096, 512, 8192, 512, 16)
+        + struct.pack("<8s4I12xI", b".text", 512, 4096, 512, 512, 0x60000020)
+    )
+    return headers.ljust(1024, b"\0")
 
 
 def sha256(path):

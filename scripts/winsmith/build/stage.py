@@ -69,7 +69,7 @@ def _document(target: Target, wheels: Mapping[str, Wheel]) -> dict[str, Any]:
     document = target.recipe.document
     staged = document | {"outputs": sections} if "outputs" in document else sections[0]
     # winsmith's settings are plain text, and must not be read as templates.
-    extra = {key: value for key, value in staged["extra"].items() if key != "winsmith"}
+    extra = {key: value for key, value in document["extra"].items() if key != "winsmith"}
     return staged | {"extra": extra}
 
 

@@ -57,7 +57,7 @@ def run(args: Namespace) -> int:
         raise UsageError(f"{flags[0]} is for --from source.")
     require_known_wheels(args.wheel, [step.target for step in steps.values()])
     if len(steps) == 1:
-        _build(*steps.values(), args)
+        _build(next(iter(steps.values())), args)
         return 0
     code = _build_side_by_side(steps, args)
     if args.all:

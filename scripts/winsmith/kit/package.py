@@ -12,7 +12,6 @@ from winsmith.errors import UsageError, WinsmithError
 from winsmith.files import long_path
 from winsmith.kit import dist_info
 from winsmith.kit.activation import activation_scripts
-from winsmith.kit.forwarder import forwarder_dll
 from winsmith.kit.job import Job, report_error
 from winsmith.kit.launchers import launchers
 from winsmith.platforms import parse_platform
@@ -126,13 +125,6 @@ class Package:
                             binary.seek(entry.name_offset)
                             binary.write(new_name.encode().ljust(len(entry.dll), b"\0"))
 
-    def write_forwarder(self, path: str, like: bytes, target: str) -> None:
-        """Write a DLL that hands every export of the DLL `like` on to the DLL named `target`."""
-        exports = _read_binary(like, path).exports
-        ordinals = {export: number for export, number in exports.items() if isinstance(export, str)}
-        name = path.rpartition("/")[2]
-        self.write(path, forwarder_dll(name, target, ordinals, self.platform.pe_machine))
-
     def write_record(self) -> None:
         if wheel := self._installed:
             path = f"{SITE_PACKAGES}/{wheel.dist_info}/RECORD"
@@ -163,7 +155,7 @@ class Package:
         return file
 
 
-def _read_binary(source: bytes | IO[bytes], path: str) -> pe.Binary:
+def _read_binary(source: IO[bytes], path: str) -> pe.Binary:
     try:
         return pe.read(source)
     except pe.CorruptError as error:
