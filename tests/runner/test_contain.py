@@ -75,7 +75,7 @@ def test_a_run_ends_at_its_process_limit(namespace, env):
 
 def test_a_missing_command_is_an_error(namespace, env):
     with pytest.raises(WinsmithError, match="no-such-command: No such file"):
-        contain.run_contained(["no-such-command"], env=env, timeout=60)
+        contain.run_contained(["/no-such-command"], env=env, timeout=60)
 
 
 @pytest.mark.parametrize("number", [signal.SIGKILL, signal.SIGINT])

@@ -1,0 +1,250 @@
+# winsmith sets digest and each wheel's version, and appends to each `run` list what the wheel's
+# metadata and binaries require.
+context:
+  number: 0
+  # As on conda-forge, this keeps an environment to one CUDA release.
+  cuda: cuda-version ${{ (cuda_toolkit_version | split("."))[:2] | join(".") }}.*
+
+recipe:
+  name: cuda-toolkit
+  version: ${{ cuda_toolkit_version }}
+
+build:
+  number: ${{ number }}
+  string: h${{ digest }}_${{ number }}
+  script: build.py
+
+outputs:
+  - package:
+      name: cuda-cudart
+      version: ${{ nvidia_cuda_runtime_version }}
+    requirements:
+      run:
+        - ${{ cuda }}
+    about:
+      summary: The CUDA runtime
+
+  - package:
+      name: cuda-cudart-dev
+      version: ${{ nvidia_cuda_runtime_version }}
+    requirements:
+      run:
+        - ${{ cuda }}
+        - ${{ pin_subpackage("cuda-cudart", exact=True) }}
+        - ${{ pin_subpackage("cuda-crt", upper_bound="x") }}
+        - ${{ pin_subpackage("cuda-cccl", upper_bound="x") }}
+    about:
+      summary: Headers and libraries of the CUDA runtime and driver
+
+  - package:
+      name: cuda-crt
+      version: ${{ nvidia_cuda_crt_version }}
+    requirements:
+      run:
+        - ${{ cuda }}
+    about:
+      summary: The compiler's internal headers
+
+  - package:
+      name: cuda-cccl
+      version: ${{ nvidia_cuda_cccl_version }}
+    requirements:
+      run:
+        - ${{ cuda }}
+    about:
+      summary: Thrust, CUB and libcu++
+
+  - package:
+      name: cuda-nvrtc
+      version: ${{ nvidia_cuda_nvrtc_version }}
+    requirements:
+      run:
+        - ${{ cuda }}
+    about:
+      summary: CUDA's run-time compiler
+
+  - package:
+      name: cuda-nvvm
+      version: ${{ nvidia_nvvm_version }}
+    requirements:
+      run:
+        - ${{ cuda }}
+    about:
+      summary: The NVVM compiler and libdevice
+
+  - package:
+      name: cuda-nvcc
+      version: ${{ nvidia_cuda_nvcc_version }}
+    requirements:
+      run:
+        - ${{ cuda }}
+        - ${{ pin_subpackage("cuda-cudart-dev", upper_bound="x") }}
+        - ${{ pin_subpackage("cuda-nvvm", upper_bound="x") }}
+    about:
+      summary: nvcc, ptxas and nvlink
+
+  - package:
+      name: libnvjitlink
+      version: ${{ nvidia_nvjitlink_version }}
+    requirements:
+      run:
+        - ${{ cuda }}
+    about:
+      summary: CUDA's run-time linker
+
+  - package:
+      name: libnvfatbin
+      version: ${{ nvidia_nvfatbin_version }}
+    requirements:
+      run:
+        - ${{ cuda }}
+    about:
+      summary: Makes fat binaries at run time
+
+  - package:
+      name: cuda-cupti
+      version: ${{ nvidia_cuda_cupti_version }}
+    requirements:
+      run:
+        - ${{ cuda }}
+    about:
+      summary: CUDA's profiling interface
+
+  - package:
+      name: cuda-nvtx
+      version: ${{ nvidia_nvtx_version }}
+    requirements:
+      run:
+        - ${{ cuda }}
+    about:
+      summary: Headers that annotate code for profilers
+
+  - package:
+      name: libcublas
+      version: ${{ nvidia_cublas_version }}
+    requirements:
+      run:
+        - ${{ cuda }}
+        - ${{ pin_subpackage("cuda-nvrtc", upper_bound="x") }}
+    about:
+      summary: Dense linear algebra
+
+  - package:
+      name: libcufft
+      version: ${{ nvidia_cufft_version }}
+    requirements:
+      run:
+        - ${{ cuda }}
+        - ${{ pin_subpackage("libnvjitlink", upper_bound="x") }}
+    about:
+      summary: Fast Fourier transforms
+
+  - package:
+      name: libcurand
+      version: ${{ nvidia_curand_version }}
+    requirements:
+      run:
+        - ${{ cuda }}
+    about:
+      summary: Random numbers
+
+  - package:
+      name: libcusparse
+      version: ${{ nvidia_cusparse_version }}
+    requirements:
+      run:
+        - ${{ cuda }}
+        - ${{ pin_subpackage("libnvjitlink", upper_bound="x") }}
+    about:
+      summary: Sparse linear algebra
+
+  - package:
+      name: libcusolver
+      version: ${{ nvidia_cusolver_version }}
+    requirements:
+      run:
+        - ${{ cuda }}
+        - ${{ pin_subpackage("libcublas", upper_bound="x") }}
+        - ${{ pin_subpackage("libcusparse", upper_bound="x") }}
+    about:
+      summary: Dense and sparse solvers
+
+  - package:
+      name: libcudnn
+      version: ${{ nvidia_cudnn_cu13_version }}
+    requirements:
+      run:
+        # cuDNN is released apart from the toolkit, for a whole major version.
+        - cuda-version ${{ (cuda_toolkit_version | split("."))[0] }}.*
+        - ${{ pin_subpackage("libcublas", upper_bound="x") }}
+    about:
+      summary: Primitives for deep neural networks
+
+  - package:
+      name: cuda-toolkit
+    requirements:
+      run:
+        - ${{ pin_subpackage("cuda-nvcc", exact=True) }}
+        - ${{ pin_subpackage("cuda-nvrtc", exact=True) }}
+        - ${{ pin_subpackage("libnvjitlink", exact=True) }}
+        - ${{ pin_subpackage("libnvfatbin", exact=True) }}
+    about:
+      summary: The CUDA compilers, runtime and headers
+
+  - package:
+      name: cuda-libraries
+    requirements:
+      run:
+        - ${{ pin_subpackage("cuda-cudart", exact=True) }}
+        - ${{ pin_subpackage("cuda-cupti", exact=True) }}
+        - ${{ pin_subpackage("cuda-nvtx", exact=True) }}
+        - ${{ pin_subpackage("libcublas", exact=True) }}
+        - ${{ pin_subpackage("libcufft", exact=True) }}
+        - ${{ pin_subpackage("libcurand", exact=True) }}
+        - ${{ pin_subpackage("libcusparse", exact=True) }}
+        - ${{ pin_subpackage("libcusolver", exact=True) }}
+        - ${{ pin_subpackage("libcudnn", exact=True) }}
+    about:
+      summary: The large CUDA libraries that PyTorch loads
+
+about:
+  homepage: https://developer.nvidia.com/cuda-toolkit
+  license: LicenseRef-NVIDIA-Proprietary
+  license_file: licenses/
+
+extra:
+  winsmith:
+    packages:
+      cuda-cudart: {wheel: nvidia-cuda-runtime, python: false}
+      cuda-cudart-dev: {wheel: nvidia-cuda-runtime, python: false}
+      cuda-crt: {wheel: nvidia-cuda-crt, python: false}
+      cuda-cccl: {wheel: nvidia-cuda-cccl, python: false}
+      cuda-nvrtc: {wheel: nvidia-cuda-nvrtc, python: false}
+      cuda-nvvm: {wheel: nvidia-nvvm, python: false}
+      cuda-nvcc: {wheel: nvidia-cuda-nvcc, python: false}
+      libnvjitlink: {wheel: nvidia-nvjitlink, python: false}
+      libnvfatbin: {wheel: nvidia-nvfatbin, python: false}
+      cuda-cupti: {wheel: nvidia-cuda-cupti, python: false, on_request: true}
+      cuda-nvtx: {wheel: nvidia-nvtx, python: false, on_request: true}
+      libcublas: {wheel: nvidia-cublas, python: false, on_request: true}
+      libcufft: {wheel: nvidia-cufft, python: false, on_request: true}
+      libcurand: {wheel: nvidia-curand, python: false, on_request: true}
+      libcusparse: {wheel: nvidia-cusparse, python: false, on_request: true}
+      libcusolver: {wheel: nvidia-cusolver, python: false, on_request: true}
+      libcudnn: {wheel: nvidia-cudnn-cu13, python: false, on_request: true}
+      cuda-toolkit: {}
+      cuda-libraries: {on_request: true}
+    verify:
+      # Older pathfinders don't know this release's file names.
+      - name: Toolkit
+        install: [cuda-toolkit]
+        optional: ["cuda-pathfinder >=1.10"]
+        script: smoke.py
+        cmake: consumer
+      - name: Libraries
+        install: [cuda-libraries]
+        optional: ["cuda-pathfinder >=1.10"]
+        script: smoke_libraries.py
+    check:
+      cuda-nvrtc:
+        loads: [nvrtc-builtins64_*.dll]

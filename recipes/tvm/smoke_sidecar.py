@@ -1,0 +1,30 @@
+"""Run by `winsmith verify`, with the python.exe of a clean prefix that holds the sidecar."""
+
+from unittest import SkipTest
+
+# What a miniature stand-in for the upstream can show too.
+REHEARSAL = ("test_the_sidecar_is_loaded",)
+
+
+def test_the_sidecar_is_loaded() -> None:
+    # TIRx ignores a sidecar that fails to load, so an import alone proves nothing.
+    from tvm_tirx.base import _LOADED_LIBS
+
+    assert "tvm_runtime_cuda" in _LOADED_LIBS, list(_LOADED_LIBS)
+
+
+def test_the_sidecar_registers_the_cuda_device() -> None:
+    import tvm_ffi
+    import tvm_tirx  # noqa: F401
+
+    assert tvm_ffi.get_global_func("device_api.cuda", allow_missing=True)
+
+
+def test_a_tensor_goes_to_the_gpu_and_back() -> None:
+    import numpy
+    import tvm_tirx
+
+    if not tvm_tirx.cuda().exist:
+        raise SkipTest("there is no NVIDIA GPU")
+    values = numpy.arange(64, dtype="float32")
+    assert (tvm_tirx.runtime.tensor(values, tvm_tirx.cuda()).numpy() == values).all()
