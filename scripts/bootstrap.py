@@ -86,6 +86,8 @@ def read_lock(path: Path) -> dict[str, Any]:
     try:
         lock: dict[str, Any] = json.loads(read_text(path))
         version = lock["format"]
+        if version == LOCK_FORMAT and not (lock["project"] and lock["platforms"]):
+            raise ValueError("it is empty")
     except (OSError, ValueError, LookupError, TypeError) as error:
         raise SetupError(f"can't read {path} ({error}). Restore it from git.") from error
     if version != LOCK_FORMAT:

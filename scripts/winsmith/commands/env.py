@@ -8,7 +8,7 @@ from winsmith import environments
 from winsmith.commands.options import add_output
 from winsmith.console import print_table, say
 from winsmith.environments import Environment, Locations, locking, tools_lock
-from winsmith.environments.catalog import editable
+from winsmith.environments.catalog import editable, local_environments
 from winsmith.environments.channels import parse_placement
 from winsmith.environments.export import export
 from winsmith.environments.installing import default_platform
@@ -43,7 +43,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     action("list", _list, "show the environments and the state of their locks")
 
     sub = action("lock", _lock, "bring locks up to date", "all that are expected to solve")
-    sub.add_argument("names", nargs="*", metavar="NAME", help=f"{_NAME} (default: all)")
+    sub.add_argument("names", nargs="*", metavar="NAME", help=f"{_NAME} (default: all in ./envs)")
     mode = sub.add_mutually_exclusive_group()
     mode.add_argument("--check", action="store_true", help="only fail if a lock is out of date")
     mode.add_argument("--update", action="store_true", help="take the newest packages that fit")
@@ -103,7 +103,7 @@ def _unlocked_notes(environment: Environment, platforms: list[str]) -> list[str]
 def _lock(args: Namespace, locations: Locations) -> int:
     root = tools_lock.checkout()
     names = [name for name in args.names if not (root and name == tools_lock.NAME)]
-    chosen = list(map(environments.find, names)) if args.names else environments.all_environments()
+    chosen = list(map(environments.find, names)) if args.names else local_environments()
     _require_known_channels(chosen, locations)
     faults = []
     for environment in chosen:

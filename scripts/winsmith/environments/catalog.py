@@ -12,6 +12,14 @@ def all_environments() -> list[Environment]:
     return [read_manifest(folder) for _, folder in sorted(_folders().items())]
 
 
+def local_environments() -> list[Environment]:
+    """Those in ./envs, without the ones that came with an installed winsmith."""
+    manifests = sorted(Path("envs").resolve().glob(f"*/{MANIFEST}"))
+    if not manifests:
+        raise UsageError(f"there is no envs/NAME/{MANIFEST} here. Name an environment.")
+    return [read_manifest(manifest.parent) for manifest in manifests]
+
+
 def find(name: str) -> Environment:
     """The environment of this name in envs/, or else the pixi workspace at this path."""
     folders = _folders()

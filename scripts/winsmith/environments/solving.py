@@ -41,7 +41,12 @@ async def _solve(
     names = [package.name_version_build[0] for package in keep]
     # A channel's index may name further channels to read. Only the manifest may do that.
     listed = await gateway.query(channels, subdirs, names, False, channel_relations="disabled")
-    hashes = {bytes.fromhex(package.sha256) for package in keep}
+    # The solver doesn't hold a kept record to the channel that a spec names.
+    named = {
+        match_spec(s, {}).name.normalized: s.partition("::")[0] for s in request.specs if "::" in s
+    }
+    fitting = [p for p in keep if named.get(p.name_version_build[0], p.channel) == p.channel]
+    hashes = {bytes.fromhex(package.sha256) for package in fitting}
     records = await rattler.solve(
         channels,
         [match_spec(spec, addresses) for spec in request.specs],

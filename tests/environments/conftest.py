@@ -1,0 +1,18 @@
+import pytest
+
+from support.workspace import make_workspace
+from winsmith.environments import installing
+
+
+@pytest.fixture
+def workspace(tmp_path, monkeypatch):
+    # The same default platform whether the tests run on Linux, on x64 Windows or on ARM64.
+    monkeypatch.setattr(installing, "native_platform", lambda: None)
+    return make_workspace(tmp_path / "équipe 1", monkeypatch)
+
+
+@pytest.fixture
+def locked(workspace, winsmith):
+    outcome = winsmith("env", "lock")
+    assert outcome.code == 0, outcome.err
+    return workspace

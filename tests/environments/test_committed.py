@@ -1,0 +1,91 @@
+"""The manifests and locks that ship with winsmith."""
+
+import json
+import re
+import shutil
+from pathlib import Path
+
+import pytest
+
+from support.built import torch_channel
+from winsmith.environments import tools_lock
+from winsmith.environments.catalog import local_environments
+from winsmith.environments.lockfile import read_lock
+
+ROOT = Path(__file__).resolve().parents[2]
+RELOCK = "Run `pixi run env lock`, or `python scripts/bootstrap.py env lock`, and commit the locks."
+
+
+@pytest.fixture(autouse=True)
+def in_the_checkout(monkeypatch):
+    monkeypatch.chdir(ROOT)
+    monkeypatch.delenv("WINSMITH_CHANNEL", raising=False)
+
+
+def test_every_lock_is_current(winsmith, tmp_path):
+    outcome = winsmith("env", "lock", "--check", "--output", tmp_path)
+
+    assert outcome.code == 0, f"{outcome.err}{RELOCK}"
+    assert "tools: up to date" in outcome.out and "pytorch-cpu: up to date" in outcome.out
+
+
+def test_no_lock_holds_an_address():
+    for file in (ROOT / "tools.lock", *ROOT.glob("envs/*/winsmith.lock")):
+        assert not re.search(r"\w:[/\\]{2}", file.read_text(encoding="utf-8")), file
+
+
+def test_a_platform_is_either_locked_or_excused_and_from_real_channels():
+    for environment in local_environments():
+        lock = read_lock(environment.lock_path)
+
+        assert environment.description
+        assert sorted([*lock, *environment.unlocked]) == sorted(environment.requests)
+        # The tests' ARM64 stand-ins could get in only under conda-forge's name.
+        for package in (package for solution in lock.values() for package in solution.packages):
+            assert "stand" not in package.name_version_build[2], package.file
+
+
+@pytest.mark.parametrize(
+    ("file", "old", "new", "reason"),
+    [
+        ("pyproject.toml", "\ndependencies = [", '\ndependencies = ["six",', "dependencies in pyp"),
+        ("pyproject.toml", "dev = [", 'dev = ["six",', "optional-dependencies in pyproject.toml"),
+        ("pixi.toml", "[dependencies]", '[dependencies]\ngit = "*"', "dependencies in pixi.toml"),
+    ],
+)
+def test_a_new_dependency_outdates_the_tools_lock(tmp_path, file, old, new, reason):
+    for name in ("pixi.toml", "pyproject.toml", "tools.lock"):
+        shutil.copy(ROOT / name, tmp_path)
+    text = (tmp_path / file).read_text(encoding="utf-8")
+    (tmp_path / file).write_text(text.replace(old, new), encoding="utf-8")
+
+    assert any(found.startswith(reason) for found in tools_lock.stale_reasons(tmp_path))
+
+
+@pytest.mark.integration
+def test_relocking_the_tools_changes_only_what_it_must(tmp_path):
+    (tmp_path / "scripts").mkdir()
+    for name in ("pixi.toml", "pyproject.toml", "README.md", "tools.lock", "scripts/bootstrap.py"):
+        shutil.copy(ROOT / name, tmp_path / name)
+    text = (tmp_path / "pyproject.toml").read_text(encoding="utf-8")
+    (tmp_path / "pyproject.toml").write_text(text.replace("dev = [", 'dev = ["toposort",'), "utf-8")
+
+    def files(root):
+        locked = json.loads((root / "tools.lock").read_bytes())["platforms"]["win-64"]
+        return {entry["file"] for entry in locked["packages"] + locked["wheels"]}
+
+    tools_lock.lock(tmp_path)
+
+    (changed,) = files(tmp_path) ^ files(ROOT)
+    assert changed.startswith("toposort-") and not tools_lock.stale_reasons(tmp_path)
+
+
+@pytest.mark.integration
+@pytest.mark.parametrize("name", ["pytorch-cpu", "libtorch"])
+def test_a_lock_names_the_bytes_that_a_fresh_build_gives(winsmith, tmp_path, name):
+    options = ["--platform", "win-64", "--output", torch_channel()]
+
+    outcome = winsmith("env", "install", name, tmp_path / "env", *options)
+
+    assert outcome.code == 0, f"{outcome.err}Run `pixi run build-torch`. Then: {RELOCK}"
+    assert (tmp_path / "env/Library/bin/torch_cpu.dll").is_file()

@@ -1,0 +1,76 @@
+"""A team's folder with one environment, `demo`, whose channels are folders of tiny packages."""
+
+import json
+import os
+from dataclasses import dataclass
+from pathlib import Path
+
+from support.tiny_packages import add_package, index_folder
+
+MANIFEST = """\
+[workspace]
+description = "A demo"
+channels = ["../../output", "conda-forge"]
+platforms = ["win-64"]
+
+[dependencies]
+app = "1.*"
+"""
+APP = "win-64/app-1.0-cpu_h0000000_0.conda"
+INSTALLED = {"app.txt": b"app 1.0\n", "runtime.txt": b"runtime 1.0\n"}
+
+
+@dataclass(frozen=True)
+class Workspace:
+    root: Path
+
+    @property
+    def output(self):
+        return self.root / "output"
+
+    @property
+    def base(self):
+        return self.root / "base"
+
+    @property
+    def manifest(self):
+        return self.root / "envs/demo/pixi.toml"
+
+    @property
+    def lock(self):
+        return self.root / "envs/demo/winsmith.lock"
+
+    def add(self, channel, name, version="1.0", **options):
+        add_package(channel, name, version, **options)
+        index_folder(channel)
+
+    def add_app(self, build="cpu_h0000000_0", **options):
+        self.add(self.output, "app", build=build, **{"depends": ["runtime >=1"], **options})
+
+    def edit(self, file, old, new):
+        text = file.read_text(encoding="utf-8")
+        assert old in text
+        file.write_text(text.replace(old, new), encoding="utf-8")
+
+    def locked_files(self, platform="win-64"):
+        lock = json.loads(self.lock.read_text(encoding="utf-8"))
+        return [package["file"] for package in lock["platforms"][platform]["packages"]]
+
+
+def make_workspace(root, monkeypatch):
+    """Enters the workspace, with a cache of its own and a folder in place of conda-forge."""
+    workspace = Workspace(root)
+    workspace.manifest.parent.mkdir(parents=True)
+    workspace.manifest.write_text(MANIFEST, encoding="utf-8")
+    workspace.add_app()
+    workspace.add(workspace.base, "runtime")
+    for name in [name for name in os.environ if name.startswith("WINSMITH_CHANNEL")]:
+        monkeypatch.delenv(name)
+    monkeypatch.setenv("WINSMITH_CHANNEL_CONDA_FORGE", str(workspace.base))
+    monkeypatch.setenv("WINSMITH_CACHE", str(root.parent / "cache"))
+    monkeypatch.chdir(root)
+    return workspace
+
+
+def installed(prefix):
+    return {file.name: file.read_bytes() for file in Path(prefix, "share").glob("*")}
