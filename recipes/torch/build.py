@@ -6,9 +6,9 @@ from collections.abc import Mapping
 from winsmith.kit import SITE_PACKAGES, Package, UsageError, Wheel
 
 INTEL_OPENMP = "libiomp5md.dll"
-# conda-forge's libuv and llvm-openmp own these names in Library/bin. Its libiomp5md.dll can't
-# stand in for Intel's: it lacks the _vcomp_* functions that torch_cpu.dll imports.
-PRIVATE_NAMES = {"uv.dll": "ut.dll", INTEL_OPENMP: "libiomp5pt.dll"}
+# conda-forge's libuv, libopenblas and llvm-openmp own these names in Library/bin. Its
+# libiomp5md.dll can't replace Intel's: it lacks the _vcomp_* functions that torch_cpu.dll imports.
+PRIVATE_NAMES = {"uv.dll": "ut.dll", "openblas.dll": "ptblas.dll", INTEL_OPENMP: "libiomp5pt.dll"}
 # CUDA's DLLs come from shared packages, even where a wheel still bundles them.
 SHARED_CUDA = re.compile(
     r"(cu(blas|dart|dnn|fft|pti|rand|solver|sparse64)|nv(rtc|jitlink|perf))[^/]*\.dll$", re.I
@@ -54,13 +54,17 @@ def variables(wheels: Mapping[str, Wheel], variant: str) -> dict[str, str]:
     )
     if actual != variant:
         raise UsageError(f"{wheel.path.name} is a {actual} build. Give --variant {actual}.")
-    if variant != "cuda":
-        return {"cuda_version": "none"}
+    uses_mkl = "amd64" in wheel.path.name and "torch/lib/openblas.dll" not in wheel.members
+    cuda = cuda_version(wheel) if variant == "cuda" else "none"
+    return {"blas": "mkl" if uses_mkl else "generic", "cuda_version": cuda}
+
+
+def cuda_version(wheel: Wheel) -> str:
     facts = wheel.read("torch/version.py").decode() if "torch/version.py" in wheel.members else ""
     cuda = re.search(r"""(?m)^cuda\b.*= *['"](\d+\.\d+)""", facts)
     if not cuda:
         raise UsageError(f"{wheel.path.name} names no CUDA version in torch/version.py.")
-    return {"cuda_version": cuda[1]}
+    return cuda[1]
 
 
 def is_libtorch(member: str) -> bool:

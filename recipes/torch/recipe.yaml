@@ -1,11 +1,11 @@
-# winsmith sets python, variant, digest and torch_version, and build.py sets cuda_version.
+# winsmith sets python, variant, digest and torch_version, and build.py blas and cuda_version.
 # It also appends to each `run` list what the wheel's metadata and binaries require.
 context:
   revision: 0
   # Solvers take the highest build number that they can install: CUDA, then CPU, and XPU last.
   number: ${{ revision + (200 if variant == "cuda" else 100 if variant == "cpu" else 0) }}
   device: ${{ "cuda" ~ (cuda_version | replace(".", "")) if variant == "cuda" else variant }}
-  flavour: ${{ device }}_${{ "mkl" if target_platform == "win-64" else "generic" }}
+  flavour: ${{ device }}_${{ blas }}
   py: py${{ python | replace(".", "") }}
 
 recipe:
@@ -73,6 +73,16 @@ extra:
       pytorch: {wheel: torch}
       torch: {}
     export: {package: libtorch, file: libtorch-win.zip}
+    check:
+      libtorch:
+        # What the GPU's driver supplies.
+        optional:
+          - {dll: "nvcuda*.dll", variant: cuda}
+          - {dll: nvml.dll, variant: cuda}
+          - {dll: ze_loader.dll, variant: xpu}
+          - {dll: OpenCL.dll, variant: xpu}
+      pytorch:
+        search: [Lib/site-packages/torch/lib]
     verify:
       - name: Python
         install: [torch, pip]

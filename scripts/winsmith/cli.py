@@ -17,6 +17,7 @@ COMMANDS = {
     "publish": "send the local channel to a shared one",
     "env": "list, lock and install environments",
     "doctor": "find what would stop a source build",
+    "develop": "install a checkout in editable mode, or open a shell for it",
     "pin": "rewrite a recipe's pins from its index",
     "add": "write a recipe for a Windows wheel",
     "export": "write libtorch-win.zip or a classic recipe",

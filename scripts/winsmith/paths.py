@@ -7,14 +7,18 @@ _PACKAGE = Path(__file__).resolve().parent
 DATA = _PACKAGE / "data"
 
 
-def cache_dir(*parts: str) -> Path:
-    """A folder of the cache, created if it is missing."""
+def cache_root() -> Path:
     root = os.environ.get("WINSMITH_CACHE")
     if not root:
         import platformdirs
 
         root = platformdirs.user_cache_dir("winsmith", appauthor=False, opinion=False)
-    folder = Path(root, *parts).absolute()
+    return Path(root).absolute()
+
+
+def cache_dir(*parts: str) -> Path:
+    """A folder of the cache, created if it is missing."""
+    folder = cache_root().joinpath(*parts)
     folder.mkdir(parents=True, exist_ok=True)
     return folder
 

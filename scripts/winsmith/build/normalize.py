@@ -21,7 +21,7 @@ from winsmith.platforms import WIN_ARM64, Platform
 
 # The first compresses, and the second supplies the launchers.
 EXACT_LIBRARIES = {"zstandard": "0.26.0", "installer": "1.1.0"}
-LEVEL = 8
+LEVEL = 7
 _EPOCH = 1_577_836_800  # 2020-01-01
 _THREADS = 2  # any number gives the same bytes; each one costs memory
 _CHUNK = 1 << 20
@@ -115,7 +115,12 @@ def _canonical_info(
     exports = json.loads(info.get("info/run_exports.json", b"{}"))
     if exports := {kind: _specs(specs) for kind, specs in exports.items() if specs}:
         documents["run_exports"] = exports
-    return {name: data for name, data in info.items() if name.startswith("info/licenses/")} | {
+    licences = {
+        name.replace("info/licenses/licenses/", "info/licenses/"): data
+        for name, data in info.items()
+        if name.startswith("info/licenses/")
+    }
+    return licences | {
         f"info/{name}.json": json.dumps(document, indent=1, sort_keys=True).encode()
         for name, document in documents.items()
     }
@@ -134,7 +139,10 @@ def _zip_entry(name: str) -> zipfile.ZipInfo:
 def _write_tar(
     archive: zipfile.ZipFile, name: str, files: Mapping[str, _Content], mtime: int
 ) -> None:
-    parameters = zstandard.ZstdCompressionParameters.from_level(LEVEL, threads=_THREADS)
+    # With a long window, level 7 is smaller than level 8 and takes two thirds of its time.
+    parameters = zstandard.ZstdCompressionParameters.from_level(
+        LEVEL, window_log=25, enable_ldm=True, job_size=32 << 20, threads=_THREADS
+    )
     compressor = zstandard.ZstdCompressor(compression_params=parameters)
     large = sum(size for size, _ in files.values()) > zipfile.ZIP64_LIMIT // 2
     with (

@@ -18,6 +18,13 @@ from winsmith.kit.job import Job
 from winsmith.recipe import Recipe, version_variable
 from winsmith.wheel import Wheel, identify
 
+# Nothing is compiled here, so no file holds the build prefix, and `winsmith check` follows the
+# imports. rattler-build's own passes over every byte would only cost time.
+_UNNEEDED_PASSES = {
+    "prefix_detection": {"ignore": True},
+    "dynamic_linking": {"binary_relocation": False, "missing_dso_allowlist": ["**"]},
+}
+
 
 def stage(
     target: Target,
@@ -61,6 +68,7 @@ def _document(target: Target, wheels: Mapping[str, Wheel]) -> dict[str, Any]:
     sections = []
     for output in target.outputs:
         section = copy.deepcopy(target.recipe.sections[output.name])
+        section["build"] = copy.deepcopy(_UNNEEDED_PASSES) | (section.get("build") or {})
         if output.wheel:
             requirements = section["requirements"] = section.get("requirements") or {}
             demanded = run_requirements(output, wheels[output.wheel], target)

@@ -17,6 +17,10 @@ from winsmith.kit.launchers import launchers
 from winsmith.platforms import parse_platform
 from winsmith.wheel import BINARY_SUFFIXES, SITE_PACKAGES, VC_RUNTIME, Wheel, escapes
 
+# One builder or another drops these in silence. None is of use on Windows, so they are left out
+# here, where RECORD follows suit.
+_LITTER = re.compile(r"(^|/)(\.git(/|$)|__pycache__/)|\.DS_Store|\.(la|pyo)$")
+
 
 class Package:
     """Paths are relative to the Windows prefix, and use `/`."""
@@ -68,7 +72,8 @@ class Package:
         wheel = wheel or self.wheel
         for member in wheel.members:
             # vc14_runtime owns these, and an older copy crashes newer code.
-            if not VC_RUNTIME.search(member) and (path := place(member)):
+            wanted = not VC_RUNTIME.search(member) and not _LITTER.search(member)
+            if wanted and (path := place(member)):
                 with wheel.open(member) as source, self._create(path).open("wb") as target:
                     shutil.copyfileobj(source, target, 1 << 20)
 
@@ -80,14 +85,13 @@ class Package:
 
         def place(member: str) -> str | None:
             wanted = member.startswith(f"{wheel.dist_info}/") or keep(member)
-            stale = member in rewritten or "/__pycache__/" in member
-            return wheel.install_path(member) if wanted and not stale else None
+            return wheel.install_path(member) if wanted and member not in rewritten else None
 
         self.copy(place)
         metadata = self._files[f"{info}/METADATA"]
         ignored = self._settings["ignore"]
         metadata.write_bytes(dist_info.without_unseen_requirements(metadata.read_bytes(), ignored))
-        self.write(f"{info}/INSTALLER", "conda\n")
+        self.write(f"{info}/INSTALLER", "conda")
         if entry_points := self._files.get(f"{info}/entry_points.txt"):
             for name, program in launchers(entry_points.read_text("utf-8"), self.platform):
                 self.write(f"Scripts/{name}", program)

@@ -1,0 +1,82 @@
+"""Verify must be able to fail: each kind of fault is planted in a small package."""
+
+import json
+from pathlib import Path
+
+import pytest
+
+from support import linker, windows
+from support.wheels import make_wheel
+from winsmith.platforms import WIN_64
+from winsmith.runner import RunnerUnavailableError
+from winsmith.verify import scenario
+
+pytestmark = pytest.mark.integration
+
+SMOKE = """
+import os, subprocess, sys, unittest
+def test_launcher():
+    assert subprocess.check_output([sys.prefix + "/Scripts/demo.exe"]).strip() == b"started"
+def test_wrong(): assert 1 + 1 == 3, "arithmetic"
+def test_crash(): os._exit(77)
+def test_gpu(): raise unittest.SkipTest("no GPU")
+def test_after_the_crash(): import demo
+"""
+
+
+@pytest.fixture
+def verified(index, winsmith):
+    def run(smoke=None, **wheel):
+        make_wheel(index.folder, **wheel)
+        winsmith("add", "demo")
+        if smoke:
+            Path("recipes/demo/smoke.py").write_text(smoke, "utf-8")
+        assert winsmith("build", "demo", "--platform", "win-64").code == 0
+        outcome = winsmith("verify", "--json")
+        assert json.loads(winsmith("status", "--json").out) == json.loads(outcome.out)
+        return outcome.code, json.loads(outcome.out)["builds"][0]
+
+    return run
+
+
+def test_each_step_gets_its_own_result(verified):
+    windows.runner(WIN_64)
+    code, row = verified(
+        SMOKE,
+        files={"demo.py": "def main(): print('started')"},
+        entry_points="[console_scripts]\ndemo = demo:main\n",
+    )
+    assert (code, row["level"]) == (1, "checked")
+    results = [step["result"] for step in row["steps"]]
+    assert results == ["passed", "failed", "failed", "not run", "passed"]
+    assert "arithmetic" in row["steps"][1]["detail"]
+    assert "code 77" in row["steps"][2]["detail"]
+
+
+@pytest.fixture
+def no_runner(monkeypatch):
+    def refuse(platform):
+        raise RunnerUnavailableError("no Wine")
+
+    monkeypatch.setattr(scenario, "runner_for", refuse)
+
+
+@pytest.mark.usefixtures("no_runner")
+def test_without_a_runner_nothing_counts_as_run(verified):
+    code, row = verified()
+    assert (code, row["level"]) == (0, "checked")
+    assert row["steps"] == [{"name": "Python: runs", "result": "not run", "detail": "no Wine"}]
+
+
+@pytest.mark.usefixtures("no_runner")
+def test_a_missing_dll_fails_the_check(verified, tmp_path):
+    module = linker.dll(tmp_path / "m.pyd", exports=["PyInit_m"], imports={"absent.dll": ["f"]})
+    code, row = verified(files={"demo/m.pyd": module.read_bytes()})
+    assert (code, row["level"]) == (1, "rendered")
+    assert "check failed" in row["detail"]
+
+
+def test_an_unmet_requirement_fails_the_install(verified):
+    code, row = verified(requires=["six>=999"])
+    assert (code, row["steps"][0]["result"]) == (1, "failed")
+    assert "six >=999" in row["steps"][0]["detail"]
