@@ -9,7 +9,7 @@ from pathlib import Path
 from urllib.parse import urlsplit
 
 import rattler
-from rattler.exceptions import ConfigError
+from rattler.exceptions import AuthenticationStorageError, ConfigError
 
 from winsmith.errors import UsageError
 from winsmith.files import read_text, read_toml
@@ -72,6 +72,10 @@ def s3_settings(address: str) -> S3Settings | None:
 
 def explain(error: Exception | str, address: str | None = None) -> str:
     """An error from rattler or boto3, without credentials and with what to do about it."""
+    if isinstance(error, AuthenticationStorageError):
+        # Its own text can quote a secret.
+        store = os.environ.get("RATTLER_AUTH_FILE", "rattler's credentials file")
+        return f"{store} must be JSON, saved as UTF-8, with a login for each address."
     text = str(error)
     named = _ADDRESS.search(text)
     place = address or (named[0].rstrip(".,") if named else "the server")

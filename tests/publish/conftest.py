@@ -1,6 +1,18 @@
+import socket
+
 import pytest
 
-from support.servers import s3_server, use_environment
+from support.servers import aws_sandbox, s3_server, use_environment
+
+
+@pytest.fixture(autouse=True)
+def no_real_s3(monkeypatch, tmp_path):
+    """An S3 client that a test makes by mistake reaches only a closed port of ours."""
+    with socket.socket() as closed:
+        closed.bind(("127.0.0.1", 0))
+        endpoint = f"http://127.0.0.1:{closed.getsockname()[1]}"
+        use_environment(monkeypatch, aws_sandbox(endpoint, tmp_path))
+        yield endpoint
 
 
 @pytest.fixture

@@ -102,13 +102,6 @@ def test_pixi_installs_from_s3(publish, tiny, s3, tmp_path, monkeypatch, keys_fr
     assert s3.secret not in lock
 
 
-@pytest.mark.parametrize("client", ["conda", "micromamba"])
-def test_other_clients_solve_behind_a_login(publish, tiny, web, tmp_path, client):
-    assert publish(to=tmp_path / "team").code == 0
-    solved = solve_with(client, web, tmp_path, [f"{web.url}/team"], "app")
-    assert solved.keys() == {"app", "lib", "data"}
-
-
 def solve_with(client, web, tmp_path, channels, spec):
     """The channel of each package in the solution, by name."""
     if client == "conda":

@@ -27,12 +27,12 @@ def base(tmp_path):
         ("win-64", ["lib >=2"], 1, "neither in the destination nor going with it"),
         ("win-64", ["broken"], 0, "`broken` is offered for win-64"),
         ("win-arm64", ["vc14_runtime"], 0, "`python` is offered for win-arm64"),
-        ("win-arm64", ["python", "lib"], 1, "neither in the destination"),
+        ("win-arm64", ["python", "lib >=2"], 1, "neither in the destination"),
         ("win-arm64", ["python", "sibling ==1 cpu_h12345678_0"], 1, "neither in the destination"),
     ],
 )
 def test_dependencies_must_solve_where_they_can(publish, output, base, subdir, depends, code, says):
-    add_package(output, "lib")
+    add_package(output, "lib", subdir=subdir)
     add_package(output, "app", subdir=subdir, depends=depends)
     result = publish("--dry-run", "--base-channel", base)
     assert result.code == code, result.err
@@ -53,3 +53,13 @@ def test_an_unreadable_base_channel_is_said_and_not_held_against_the_package(pub
     result = publish("--dry-run", "--base-channel", (base / "absent").as_uri())
     assert (result.code, "were not checked for win-64/lib" in result.err) == (0, True)
     assert publish("--base-channel", base / "absent").code == 2
+
+
+@pytest.mark.parametrize("subdir", ["win-64", "win-arm64"])
+def test_a_local_build_that_stays_behind_does_not_hide_the_base_channels(
+    publish, output, base, subdir
+):
+    add_package(output, "zlib", subdir=subdir)
+    add_package(output, "app", depends=["zlib"])
+    result = publish("--dry-run", "--base-channel", base, "--recipe", "app")
+    assert (result.code, result.err) == (0, "")

@@ -110,3 +110,10 @@ def test_the_read_back_notices_a_missing_index_and_changed_bytes(upload, server,
     add_package(output, "mangled")
     server.stored_as = b"mangled"
     assert "mangled-1.0-h0000000_0.conda is already in" in upload().err
+
+
+@pytest.mark.parametrize("service", ["quetz"])
+def test_a_broken_auth_file_is_named_but_not_quoted(upload, output, tmp_path):
+    add_package(output, "lib")
+    (tmp_path / "auth.json").write_text(json.dumps({"127.0.0.1": TOKEN}), encoding="utf-8")
+    assert "auth.json must be JSON" in upload().err

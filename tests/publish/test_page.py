@@ -1,3 +1,4 @@
+import re
 import tomllib
 from html.parser import HTMLParser
 from urllib.parse import unquote
@@ -26,11 +27,11 @@ class Page(HTMLParser):
 def test_it_shows_each_build_and_lines_that_pixi_can_read(publish, output, dest):
     add_package(output, "lib", "1.9")
     add_package(output, "lib", "1.10+cpu", subdir="win-arm64", steps=[])
-    add_package(output, "ruamel.yaml")
+    add_package(output, "ruamel.yaml", depends=["__cuda >=13"])
     publish()
     page = Page(dest)
-    lines = [line for line in page.text.splitlines() if line.startswith("[") or " = " in line]
-    assert tomllib.loads("\n".join(lines[:6])) == {
+    lines = [line for line in page.text.splitlines() if re.match(r'\[\w+]$|\S+ = ["\[]', line)]
+    assert tomllib.loads("\n".join(lines)) == {
         "workspace": {
             "channels": [dest.resolve().as_uri(), "conda-forge"],
             "platforms": ["win-64", "win-arm64"],
@@ -38,6 +39,8 @@ def test_it_shows_each_build_and_lines_that_pixi_can_read(publish, output, dest)
         "dependencies": {"lib": "==1.10+cpu", "ruamel.yaml": "==1.0"},
     }
     assert page.text.count("ran on Wine") == 2
+    hints = re.findall(r"\[target\.(.*?)\.dependencies]|\[(system)-requirements]", page.text)
+    assert hints == [("win-arm64", ""), ("win-64", ""), ("", "system")]
     assert f"{(output / 'win-64/lib-1.9-h0000000_0.conda').stat().st_size} B" in page.text
     assert len(page.links) == 9
     assert all((dest / unquote(link)).is_file() for link in page.links)

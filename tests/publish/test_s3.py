@@ -1,5 +1,4 @@
 import json
-import socket
 
 import pytest
 
@@ -50,9 +49,8 @@ def test_keys_come_from_rattlers_auth_store(publish, s3, channel, tmp_path, monk
 
 
 @pytest.mark.parametrize("fault", ["wrong secret", "read only", "no bucket", "503", "down"])
-def test_failures_say_what_to_do(publish, s3, channel, tmp_path, monkeypatch, fault):
-    with http_server(tmp_path, tmp_path / "nginx") as web, socket.socket() as unheard:
-        unheard.bind(("127.0.0.1", 0))
+def test_failures_say_what_to_do(publish, s3, channel, tmp_path, monkeypatch, no_real_s3, fault):
+    with http_server(tmp_path, tmp_path / "nginx") as web:
         variables, advice = {
             "wrong secret": ({"AWS_SECRET_ACCESS_KEY": "hunter2"}, "keys are wrong"),
             "read only": (
@@ -62,7 +60,7 @@ def test_failures_say_what_to_do(publish, s3, channel, tmp_path, monkeypatch, fa
             "no bucket": ({}, "no such bucket"),
             "503": ({"AWS_ENDPOINT_URL": f"{web.url}/status/503"}, "Try again later"),
             "down": (
-                {"AWS_ENDPOINT_URL": f"http://127.0.0.1:{unheard.getsockname()[1]}"},
+                {"AWS_ENDPOINT_URL": no_real_s3},
                 "Check the address",
             ),
         }[fault]

@@ -135,6 +135,9 @@ def test_another_tools_channel_keeps_all_that_it_had(publish, output, dest):
         b'{"packages": 3}',
         b'{"packages": {"a": {}}}',
         b'{"v3": {"whl": [1]}}',
+        b'{"v3": 3}',
+        b'{"removed": [1]}',
+        b'{"packages": {"a": {"name": "a", "version": "1", "build": "0", "size": null}}}',
     ],
 )
 def test_an_index_that_cannot_be_extended_is_left_alone(publish, output, dest, content):
@@ -264,3 +267,16 @@ def test_only_long_abandoned_parts_are_swept(publish, output, dest):
     os.utime(dest / ".winsmith" / "old.part", (1e9, 1e9))
     publish()
     assert [path.name for path in dest.rglob("*.part")] == ["live.part"]
+
+
+def test_a_withdrawn_package_leaves_every_index(publish, output, dest):
+    add_package(output, "lib")
+    add_package(output, "kept")
+    publish()
+    path = dest / "win-64" / "repodata.json"
+    index, name = json.loads(path.read_bytes()), LIB.partition("/")[2]
+    del index["packages.conda"][name]
+    path.write_text(json.dumps(index | {"removed": [name]}), encoding="utf-8-sig")
+    assert publish("--recipe", "kept").code == 0
+    assert_lists(snapshot(dest), ["kept"])
+    assert not path.read_bytes().startswith(b"\xef")

@@ -44,12 +44,12 @@ def run(args: Namespace) -> int:
         raise UsageError(f"{destination} is the local channel itself. Give another DEST.")
     base_channels = [_base_channel(text) for text in args.base_channel or [BASE_CHANNEL]]
     candidates, refusals = gate.examine(args.output, args.recipe, args.platform, args.require_ran)
-    _stop_for(refusals)
+    chosen = len(candidates) + len(refusals)
+    _stop_for(refusals, chosen)
     plan = make_plan(destination, candidates)
-    _stop_for(plan.refusals)
-    built = {path.name.rsplit("-", 2)[0] for path in gate.package_files(args.output)}
-    check_dependencies(plan, base_channels, built)
-    _stop_for(plan.refusals)
+    _stop_for(plan.refusals, chosen)
+    check_dependencies(plan, base_channels, gate.package_files(args.output))
+    _stop_for(plan.refusals, chosen)
     if isinstance(destination, hosted.Hosted):
         plan.warnings += hosted.limits(destination, args.output)
     _show(plan)
@@ -85,14 +85,14 @@ def _base_channel(text: str) -> str:
     return path.resolve().as_uri()
 
 
-def _stop_for(refusals: dict[str, str]) -> None:
+def _stop_for(refusals: dict[str, str], chosen: int) -> None:
     """A publication can't be taken back, so one refusal holds back all the packages."""
-    if refusals:
-        lines = "".join(f"\n  {file} {reason}" for file, reason in refusals.items())
-        raise WinsmithError(
-            f"nothing was published.{lines}\n"
-            "To publish the other packages, choose them with --recipe or --platform."
-        )
+    if not refusals:
+        return
+    lines = ["nothing was published.", *(f"  {file} {why}" for file, why in refusals.items())]
+    if chosen > len(refusals):
+        lines.append("To publish only some packages, choose them with --recipe or --platform.")
+    raise WinsmithError("\n".join(lines))
 
 
 def _show(plan: Plan) -> None:

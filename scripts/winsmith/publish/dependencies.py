@@ -2,7 +2,8 @@
 
 import asyncio
 import tempfile
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Sequence
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
 
@@ -10,9 +11,9 @@ import rattler
 from rattler.exceptions import InvalidMatchSpecError
 
 from winsmith import prefix
-from winsmith.errors import WinsmithError
+from winsmith.errors import UsageError, WinsmithError
 from winsmith.paths import cache_dir
-from winsmith.platforms import PLATFORMS, Platform
+from winsmith.platforms import PLATFORMS, WIN_64, Platform
 from winsmith.publish.layout import repodata_key
 from winsmith.publish.package import Package, Record
 from winsmith.publish.plan import INPUT_HASH, Plan
@@ -24,58 +25,33 @@ _MACHINE = ("__win", "__cuda", "__archspec")
 _ANY_DRIVER = {"__cuda": "999"}
 
 
-def check_dependencies(plan: Plan, base_channels: Sequence[str], built: Collection[str]) -> None:
-    """Adds refusals and warnings to the plan. `built` names the local channel's packages."""
+def check_dependencies(plan: Plan, base_channels: Sequence[str], built: Sequence[Path]) -> None:
+    """Adds refusals and warnings to the plan. `built` is all that the local channel holds."""
     new = [entry.package for entry in plan.entries if not entry.listed]
-    if not new:
-        return
-    indexes = {
-        subdir: index.with_records({p.path.name: p.record for p in new if p.subdir == subdir})
-        for subdir, index in plan.indexes.items()
-    }
-    ours = {*built, *(r["name"] for index in indexes.values() for r in index.records.values())}
-
-    def is_ours(spec: str) -> bool:
-        return spec_name(spec) in ours or bool(INPUT_HASH.search(spec))
-
     unchecked: dict[str, list[str]] = {}
-    with tempfile.TemporaryDirectory() as scratch:
-        alone = _write_channel(Path(scratch, "alone"), indexes, is_ours)
-        whole = _write_channel(Path(scratch, "whole"), indexes, lambda spec: True)
-        base = _Base(base_channels)
-        for package in new:
-            platform = next((p for p in PLATFORMS if p.subdir == package.subdir), PLATFORMS[0])
-            try:
-                needed = _solve(_exactly(package), [alone], platform)
-            except WinsmithError as error:
-                plan.refusals[package.file] = (
-                    "needs a package that is neither in the destination nor going with it: "
-                    + _indented(error)
-                )
-                continue
-            outside = {
-                spec
-                for record in needed
-                for spec in indexes[record.subdir].records[record.file_name].get("depends", [])
-                if not is_ours(spec) and spec_name(spec) not in _MACHINE
-            }
-            if not outside:
-                continue
-            try:
-                _solve(_exactly(package), [whole, *base_channels], platform)
-            except prefix.UnsolvableError as error:
-                if fault := base.fault(platform, outside):
-                    unchecked.setdefault(fault, []).append(package.file)
-                else:
-                    plan.refusals[package.file] = (
-                        f"can't be installed from the destination and {base}. Publish what it "
-                        f"needs, or pass --base-channel: {_indented(error)}"
-                    )
-            except WinsmithError as error:
-                unchecked.setdefault(str(error), []).append(package.file)
+    for platform in PLATFORMS:
+        packages = [package for package in new if _platform_of(package) == platform]
+        if not packages:
+            continue
+        subdirs = (platform.subdir, "noarch")
+        indexes = [
+            plan.indexes[subdir].with_records(
+                {package.path.name: package.record for package in new if package.subdir == subdir}
+            )
+            for subdir in subdirs
+        ]
+        names = {path.name.rsplit("-", 2)[0] for path in built if path.parent.name in subdirs}
+        with tempfile.TemporaryDirectory() as scratch:
+            trial = _Trial(Path(scratch), platform, indexes, names, base_channels)
+            for package in packages:
+                try:
+                    if excuse := trial.attempt(package):
+                        unchecked.setdefault(excuse, []).append(package.file)
+                except prefix.UnsolvableError as error:
+                    plan.refusals[package.file] = str(error).strip().replace("\n", "\n    ")
     plan.warnings += [
-        f"dependencies on {base} were not checked for {', '.join(files)}: {fault}"
-        for fault, files in unchecked.items()
+        f"dependencies on {_listed(base_channels)} were not checked for {', '.join(files)}: {why}"
+        for why, files in unchecked.items()
     ]
 
 
@@ -87,58 +63,98 @@ def spec_name(spec: str) -> str:
     return name.normalized if name else spec
 
 
-class _Base:
-    """Tells base channels that are incomplete from a package that asks for the impossible."""
+class _Trial:
+    """One platform of the channel, as it will be after publishing."""
 
-    def __init__(self, channels: Sequence[str]) -> None:
-        self.channels = channels
-        self._is_broken = cache(self._offers_but_cannot_install)
+    def __init__(
+        self,
+        scratch: Path,
+        platform: Platform,
+        indexes: Sequence[Repodata],
+        built: set[str],
+        base_channels: Sequence[str],
+    ) -> None:
+        self.platform = platform
+        self.base_channels = base_channels
+        self.records = {name: r for index in indexes for name, r in index.records.items()}
+        self.our_names = built | {record["name"] for record in self.records.values()}
+        self.whole = _write_channel(scratch / "whole", indexes, lambda spec: True)
+        self.ours_alone = _write_channel(scratch / "alone", indexes, self._is_ours)
+        self._base_is_broken = cache(self._offered_but_unsolvable)
 
-    def __str__(self) -> str:
-        return redact(", ".join(self.channels))
-
-    def fault(self, platform: Platform, specs: Collection[str]) -> str | None:
-        # Without a working Python, a base channel has not been ported to the platform yet.
-        for spec in ("python", *sorted(specs)):
-            if self._is_broken(spec, platform):
-                return f"`{spec}` is offered for {platform}, but can't be installed even by itself."
+    def attempt(self, package: Package) -> str | None:
+        """None if it solves, or why nobody could tell. Raises if the package is at fault."""
+        spec = "{name} =={version} {build}".format_map(package.record)
+        with suppress(prefix.UnsolvableError):
+            self._solve(spec, [self.whole])
+            return None
+        try:
+            self._solve(spec, [self.whole, *self.base_channels])
+        except prefix.UnsolvableError as error:
+            # Without a working Python, a base channel has not been ported to the platform yet.
+            for needed in ("python", *self._needs_from_base(spec)):
+                if self._base_is_broken(needed):
+                    return f"`{needed}` is offered for {self.platform}, but never solves there."
+            raise prefix.UnsolvableError(
+                f"can't be installed from the destination and {_listed(self.base_channels)}. "
+                f"Publish what it needs, or pass --base-channel: {error}"
+            ) from error
+        except UsageError:
+            raise
+        except WinsmithError as error:
+            self._needs_from_base(spec)
+            return str(error)
         return None
 
-    def _offers_but_cannot_install(self, spec: str, platform: Platform) -> bool:
+    def _needs_from_base(self, spec: str) -> list[str]:
+        """Raises unless our own side of the solution is complete."""
         try:
-            _solve(spec, self.channels, platform)
+            ours = self._solve(spec, [self.ours_alone])
+        except prefix.UnsolvableError as error:
+            raise prefix.UnsolvableError(
+                f"needs a package that is neither in the destination nor going with it: {error}"
+            ) from error
+        needs = {s for r in ours for s in self.records[r.file_name].get("depends") or []}
+        return sorted(need for need in needs if not self._is_ours(need))
+
+    def _is_ours(self, spec: str) -> bool:
+        return spec_name(spec) in self.our_names or bool(INPUT_HASH.search(spec))
+
+    def _offered_but_unsolvable(self, spec: str) -> bool:
+        try:
+            self._solve(spec, self.base_channels)
         except prefix.UnsolvableError:
             gateway = rattler.Gateway(cache_dir("repodata"), client=prefix.client())
-            channels = [prefix.channel(name) for name in self.channels]
-            subdirs = [rattler.Subdir(platform.subdir), rattler.Subdir("noarch")]
+            channels = [prefix.channel(name) for name in self.base_channels]
+            subdirs = [rattler.Subdir(self.platform.subdir), rattler.Subdir("noarch")]
             return any(asyncio.run(gateway.query(channels, subdirs, [spec], recursive=False)))
-        except WinsmithError:
+        except UsageError:
             pass  # The requirement is malformed, which is no fault of theirs.
         return False
 
-
-def _solve(
-    spec: str, channels: Sequence[str | Path], platform: Platform
-) -> list[rattler.RepoDataRecord]:
-    return prefix.solve([spec], channels, platform, _ANY_DRIVER)
+    def _solve(self, spec: str, channels: Sequence[str | Path]) -> list[rattler.RepoDataRecord]:
+        return prefix.solve([spec], channels, self.platform, _ANY_DRIVER)
 
 
-def _exactly(package: Package) -> str:
-    return "{name} =={version} {build}".format_map(package.record)
+def _platform_of(package: Package) -> Platform:
+    return next((p for p in PLATFORMS if p.subdir == package.subdir), WIN_64)
 
 
-def _write_channel(
-    folder: Path, indexes: Mapping[str, Repodata], keep: Callable[[str], bool]
-) -> Path:
+def _listed(channels: Sequence[str]) -> str:
+    return ", ".join(map(redact, channels))
+
+
+def _write_channel(folder: Path, indexes: Sequence[Repodata], keep: Callable[[str], bool]) -> Path:
     """The index as it will be, with only the requirements that `keep` accepts."""
 
     def trimmed(record: Record) -> Record:
         return record | {
-            key: [s for s in record.get(key, []) if spec_name(s) not in _MACHINE and keep(s)]
+            key: [s for s in record.get(key) or [] if spec_name(s) not in _MACHINE and keep(s)]
             for key in ("depends", "constrains")
         }
 
-    for subdir, index in indexes.items():
+    for index in indexes:
+        subdir = index.subdir
         sections = {
             section: {name: trimmed(record) for name, record in index.document[section].items()}
             for section in ("packages", "packages.conda")
@@ -147,7 +163,3 @@ def _write_channel(
         path.parent.mkdir(parents=True)
         path.write_bytes(Repodata(subdir, {"info": {"subdir": subdir}} | sections).to_bytes())
     return folder
-
-
-def _indented(error: Exception) -> str:
-    return str(error).strip().replace("\n", "\n    ")

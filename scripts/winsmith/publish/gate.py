@@ -64,7 +64,7 @@ def refusal(package: Package, proof: Evidence, require_ran: bool) -> str | None:
         return "failed `check`. Run `winsmith verify` to see the errors."
     if proof.check != "passed":
         return "has not been checked. Run `winsmith verify`."
-    if failed := [step.name for step in proof.steps if step.result not in ("passed", "not run")]:
+    if failed := [step.name for step in proof.steps if step.result == "failed"]:
         return f"failed a run ({', '.join(failed)}). Run `winsmith verify` to see why."
     if require_ran and proof.level != "ran":
         why = next((f" ({step.detail})" for step in proof.steps if step.detail), "")

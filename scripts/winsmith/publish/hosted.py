@@ -168,7 +168,7 @@ def _read_back(server: Hosted, packages: Sequence[Package]) -> None:
         unlisted = [
             package
             for package in unlisted
-            if indexes[package.subdir].get(package.path.name, {}).get("sha256") != package.sha256
+            if not package.is_listed_as(indexes[package.subdir].get(package.path.name))
         ]
         if not unread and not unlisted:
             return

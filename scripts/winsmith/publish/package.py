@@ -51,6 +51,11 @@ class Package:
     def sha256(self) -> str:
         return str(self.record["sha256"])
 
+    def is_listed_as(self, record: Record | None) -> bool:
+        """Whether an index record describes these bytes. Some servers give only the MD5."""
+        kind = "sha256" if record and record.get("sha256") else "md5"
+        return record is not None and record.get(kind) == self.record[kind]
+
     @property
     def is_stand_in(self) -> bool:
         match self.about:
@@ -70,8 +75,8 @@ def read_package(path: Path) -> Package:
         }
     index, about, run_exports = (info.get(name, {}) for name in _INFO_FILES)
     match index:
-        case {"name": str(name), "version": str(version), "build": str(build)} if _has_requirements(
-            index
+        case {"name": str(name), "version": str(version), "build": str(build)} if (
+            has_valid_requirements(index)
         ):
             expected = f"{index.get('subdir')}/{name}-{version}-{build}.conda"
         case _:
@@ -103,7 +108,7 @@ def open_section(path: Path, section: str) -> Iterator[tarfile.TarFile]:
         raise BadPackageError(f"is damaged: {error}.") from error
 
 
-def _has_requirements(index: Record) -> bool:
+def has_valid_requirements(index: Record) -> bool:
     lists = [index.get(key) or [] for key in ("depends", "constrains")]
     return all(isinstance(each, list) and all(isinstance(s, str) for s in each) for each in lists)
 

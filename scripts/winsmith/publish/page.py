@@ -41,6 +41,17 @@ class Project:
     summary: str
     builds: list[Build]  # newest first
 
+    @property
+    def subdirs(self) -> set[str]:
+        """Where the newest version is, which is the one that the page offers."""
+        newest = self.builds[0].record["version"]
+        return {build.subdir for build in self.builds if build.record["version"] == newest}
+
+    @property
+    def needs_cuda(self) -> bool:
+        needs = (spec for build in self.builds for spec in build.record.get("depends") or [])
+        return any(spec.startswith("__cuda") for spec in needs)
+
 
 def refreshed(store: Store, base_channels: Sequence[str], current: bytes | None) -> bytes | None:
     if current is not None and _OURS not in current:

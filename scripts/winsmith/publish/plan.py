@@ -1,13 +1,11 @@
 """Comparing what passed the gate with what the destination holds. Nothing is written here."""
 
 import re
-import tempfile
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from pathlib import Path
 
 from winsmith import evidence
-from winsmith.errors import UsageError, WinsmithError
+from winsmith.errors import WinsmithError
 from winsmith.evidence import Evidence
 from winsmith.publish import layout
 from winsmith.publish.gate import Candidate
@@ -46,26 +44,28 @@ def make_plan(destination: Destination, candidates: Sequence[Candidate]) -> Plan
         package = candidate.package
         index = plan.indexes[package.subdir]
         record = index.records.get(package.path.name)
-        stored = destination.holds(package)
+        listed = package.is_listed_as(record)
+        # A server makes its index from the files, so its word spares a download.
+        stored = (listed and not isinstance(destination, Store)) or destination.holds(package)
         earlier = published_evidence(destination, package.file)
         if package.path.name in index.removed:
             plan.refusals[package.file] = (
                 f"was withdrawn from {destination}, whose index lists it as removed. "
                 "Raise the recipe's build number, then build and verify again."
             )
-        elif stored is False and record and record.get("sha256") == package.sha256:
+        elif stored is False and listed:
             plan.refusals[package.file] = (
                 f"is damaged in {destination}: the file there no longer matches the index. "
                 "Find out who changed it, delete it there, then publish again."
             )
         elif (
             stored is False
-            or (record and record.get("sha256") != package.sha256)
+            or (record and not listed)
             or (earlier and earlier.sha256 != package.sha256)
         ):
             plan.refusals[package.file] = name_taken(destination)
         else:
-            plan.entries.append(Entry(package, candidate.evidence, bool(stored), bool(record)))
+            plan.entries.append(Entry(package, candidate.evidence, bool(stored), listed))
             if earlier and earlier.level != candidate.evidence.level:
                 plan.warnings.append(
                     f"{package.file} keeps the evidence that it was published with "
@@ -80,13 +80,7 @@ def published_evidence(destination: Destination, file: str) -> Evidence | None:
     stored = destination.read(key) if isinstance(destination, Store) else None
     if stored is None:
         return None
-    with tempfile.TemporaryDirectory() as scratch:
-        copy = Path(scratch, "evidence.json")
-        copy.write_bytes(stored.data)
-        try:
-            return evidence.load(copy)
-        except UsageError as error:
-            raise UsageError(str(error).replace(str(copy), f"{key} in {destination}")) from None
+    return evidence.parse(stored.data.decode("utf-8-sig", "replace"), f"{key} in {destination}")
 
 
 def _require_extensible(store: Store, indexes: Mapping[str, Repodata]) -> None:

@@ -11,7 +11,7 @@ import zstandard
 
 from winsmith.errors import WinsmithError
 from winsmith.publish.layout import repodata_key
-from winsmith.publish.package import Record
+from winsmith.publish.package import Record, has_valid_requirements
 from winsmith.publish.store import Destination
 
 _SECTIONS = ("packages", "packages.conda")
@@ -76,7 +76,16 @@ def parse_repodata(data: bytes | None, destination: Destination, subdir: str) ->
         for file, record in repodata.records.items():
             if not all(isinstance(record.get(key), str) for key in ("name", "version", "build")):
                 raise ValueError(f"{file} lacks a name, version or build")
-            bytes.fromhex((record.get("sha256") or "") + (record.get("md5") or ""))
+            numbers = [record.get(key, 0) for key in ("size", "build_number")]
+            if not has_valid_requirements(record) or not all(type(n) is int for n in numbers):
+                raise ValueError(f"{file} has a field of the wrong type")
+            for kind in ("sha256", "md5"):
+                bytes.fromhex(record.get(kind) or "")
+        tables = [repodata.document.get(key) or {} for key in ("info", "v3")]
+        if not all(isinstance(table, dict) for table in tables):
+            raise ValueError("`info` and `v3` must be objects")
+        if not all(isinstance(file, str) for file in repodata.removed):
+            raise ValueError("`removed` must list file names")
     except (ValueError, TypeError, AttributeError) as error:
         raise WinsmithError(
             f"{repodata_key(subdir)} in {destination} is not valid repodata ({error}), and was "

@@ -5,7 +5,6 @@ import tempfile
 import uuid
 from collections.abc import Iterator
 from datetime import UTC, datetime
-from importlib.metadata import version
 from pathlib import PurePosixPath
 from typing import IO
 
@@ -45,9 +44,7 @@ def bill_of_materials(package: Package, proof: Evidence) -> bytes:
     bom = Bom(serial_number=uuid.uuid5(uuid.NAMESPACE_URL, f"sha256:{package.sha256}"))
     bom.metadata.timestamp = datetime.fromtimestamp(package.record.get("timestamp", 0) // 1000, UTC)
     bom.metadata.component = root
-    bom.metadata.tools.components.add(
-        Component(name="winsmith", version=version("winsmith"), type=ComponentType.APPLICATION)
-    )
+    bom.metadata.tools.components.add(Component(name="winsmith", type=ComponentType.APPLICATION))
     bom.components.update([*binaries, *required])
     bom.register_dependency(root, [*binaries, *required])
     return (JsonV1Dot6(bom).output_as_string(indent=2) + "\n").encode()

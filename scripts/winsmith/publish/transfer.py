@@ -69,7 +69,9 @@ def _listing(
     # Packages have a fixed timestamp, so `exclude-newer` needs the time of publishing.
     now = {"indexed_timestamp": int(time.time() * 1000)}
     new = {p.path.name: p.record | now for p in packages if p.path.name not in listed}
-    return repodata.with_records(new).to_bytes() if new or current is None else None
+    # Clients can't read an index that a Windows editor saved with a byte order mark.
+    readable = current is not None and json.detect_encoding(current) == "utf-8"
+    return None if readable and not new else repodata.with_records(new).to_bytes()
 
 
 def _derive(store: Store, subdir: str, names: set[str]) -> None:
