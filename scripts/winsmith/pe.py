@@ -36,7 +36,8 @@ _PE32, _PE32_PLUS = 0x10B, 0x20B
 _WINDOW = 8192
 _MAX_NAME = 1 << 16
 _MAX_ENTRIES = 1 << 20
-_MAX_TABLE_BYTES = 128 << 20
+_ENTRY_COST = 32
+_MAX_TABLE_BYTES = 96 << 20
 
 
 class CorruptError(WinsmithError):
@@ -112,11 +113,12 @@ def read(source: bytes | mmap.mmap | Path | IO[bytes]) -> Binary:
     exports, forwarders = _exports(image)
     signature_at, signature_size = image.directory(_SIGNATURE)
     has_code = bool(image.entry_point or imports or exports) or image.has_code_section
+    only_resources = bool(image.directory(_RESOURCES)[0]) and not has_code
     return Binary(
         machine=image.machine,
         hybrid=_hybrid(image),
         is_dll=image.is_dll,
-        any_cpu=_is_bytecode(image) if image.directory(_CLR)[0] else not has_code,
+        any_cpu=_is_bytecode(image) if image.directory(_CLR)[0] else only_resources,
         linker_version=image.linker_version,
         file_version=_file_version(image),
         imports=imports,
@@ -206,13 +208,13 @@ class _Image:
         data = self._stored(section.offset + skipped, stored) if stored > 0 else b""
         self._window_at, self._window = address, data.ljust(size, b"\0")
 
-    def _take(self, size: int) -> None:
+    def take(self, size: int) -> None:
         self._allowance -= size
         if self._allowance < 0:
             raise CorruptError("its tables are larger than the file could hold")
 
     def bytes_at(self, address: int, size: int) -> bytes:
-        self._take(size)
+        self.take(size)
         start = address - self._window_at
         if size and (start < 0 or start + size > len(self._window)):
             self._move_window(address, size)
@@ -240,7 +242,7 @@ class _Image:
                     break
             else:
                 raise CorruptError(f"the name at address 0x{address:x} has no end")
-        self._take(end - start + 1)
+        self.take(end - start + 1)
         return self._window[start:end].decode("utf-8", "backslashreplace")
 
     def records(self, layout: str, address: int) -> Iterator[tuple[Any, ...]]:
@@ -285,6 +287,7 @@ def _symbols(image: _Image, address: int, base: int = 0) -> tuple[Symbol, ...]:
         if not entry:
             break
         entries.append(entry)
+    image.take(_ENTRY_COST * len(entries))
     return tuple(
         entry & 0xFFFF if entry & by_ordinal else image.string(entry - base + 2)
         for entry in entries

@@ -33,6 +33,20 @@ void *__delayLoadHelper2(const unsigned *table, void **slot) {
 }
 """  # noqa: E501
 
+# What the C runtime would supply to a hybrid: a load configuration that leads to the code map.
+_EC_HALF = """
+void *__os_arm64x_dispatch_ret;
+__declspec(dllexport) int f(void) { return 0; }
+__asm__(".section .rdata,\\"dr\\"\\n .p2align 3\\n .globl __chpe_metadata\\n __chpe_metadata:\\n"
+        ".word 1\\n .rva __hybrid_code_map\\n .word __hybrid_code_map_count\\n .fill 80\\n");
+extern char __chpe_metadata[];
+const void *const _load_config_used[40] = {(void *)320, [25] = __chpe_metadata};
+"""
+_NATIVE_HALF = """
+__declspec(dllexport) int f(void) { return 0; }
+const void *const _load_config_used[40] = {(void *)320};
+"""
+
 
 @functools.cache
 def program(name):
@@ -82,6 +96,22 @@ def dll(path, *, exports=(), **options):
     source += "".join(f"\nint {n}(void) {{ return 0; }}" for n in names if f"{n}(" not in source)
     flags = ["/dll", "/noentry", *(f"/export:{e}" for e in exports), *options.pop("flags", ())]
     return link(path, source=source, flags=flags, **options)
+
+
+def hybrid_dll(path, machine):
+    """An "arm64ec" or "arm64x" DLL that exports `f`."""
+    with tempfile.TemporaryDirectory() as name:
+        folder = Path(name)
+        inputs = [compile_c(folder / "ec.obj", _EC_HALF, "arm64ec")]
+        if machine == "arm64x":
+            inputs.append(compile_c(folder / "native.obj", _NATIVE_HALF, "arm64"))
+        run(
+            "lld-link",
+            *("/dll", "/noentry", "/nodefaultlib", f"/machine:{machine}", f"/out:{path}"),
+            f"/implib:{folder / 'unused.lib'}",
+            *inputs,
+        )
+    return path
 
 
 def exe(path, *, body="return call_imports();", **options):

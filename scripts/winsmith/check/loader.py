@@ -84,10 +84,14 @@ class _Tracer:
                     yield file, Role.MODULE, package.strict or not is_extra
             elif not native[file].is_dll:
                 # A Python package works without the odd tools and templates that it carries along.
-                is_extra = file.is_test_data or (
-                    "/site-packages/" in file.key
-                    and (package in has_modules or not package.subdirs)
-                    and package.kind != "folder"
+                is_extra = (
+                    file.is_test_data
+                    or not file.name.endswith(".exe")
+                    or (
+                        "/site-packages/" in file.key
+                        and (package in has_modules or not package.subdirs)
+                        and package.kind != "folder"
+                    )
                 )
                 yield file, Role.PROGRAM, package.strict or not is_extra
             else:
@@ -104,7 +108,7 @@ class _Tracer:
                 is_only_one = tops[file.package] == 1 and file.name not in imported
                 is_public = _is_public(file) or (is_only_one and not file.is_test_data)
                 role = Role.LIBRARY if is_public else Role.PLUGIN
-                yield file, role, is_public or file.package.strict
+                yield file, role, is_public or file.package.strict or self._search.is_named(file)
 
     def _steps(
         self, file: File, chain: tuple[str, ...], start: Start, certain: bool, delayed: bool

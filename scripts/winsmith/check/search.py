@@ -5,6 +5,7 @@ System32; never on PATH. conda's Python adds Library/bin. A program looks in its
 System32, then PATH. In both, "its folder" is that of the first file loaded, not of the importer.
 """
 
+import re
 from collections import defaultdict
 from collections.abc import Iterable
 from enum import Enum, auto
@@ -52,12 +53,14 @@ class Search:
         self._environment = environment
         self._has_conda = any(package.kind == "conda" for package in environment.packages)
         self._loader_files: dict[Package, list[File]] = defaultdict(list)
+        self._named: set[tuple[Package, str]] = set()
         for file in environment.files:
-            if file.content.loader:
+            if loader := file.content.loader:
                 self._loader_files[file.package].append(file)
+                self._named.update((file.package, w) for w in loader.words if w.endswith(".dll"))
         self.imported_names: set[str] = set()
         self._loaded_by_modules: set[str] = set()
-        self._steering: set[Package] = set()  # whose code changes where DLLs are found
+        self._steering = set(self._loader_files)  # their code changes where DLLs are found
         for file, binary in environment.binaries.items():
             names = {dll_key(entry.dll) for entry in binary.imports}
             self.imported_names |= names | {forwarded(to)[0] for to in binary.forwarders.values()}
@@ -65,11 +68,6 @@ class Search:
                 self._loaded_by_modules |= {file.key, *(f"{file.folder}/{n}" for n in names)}
             if any(_FOLDER_CALLS.intersection(entry.symbols) for entry in binary.imports):
                 self._steering.add(file.package)
-        self._steering |= {
-            package
-            for package, files in self._loader_files.items()
-            if any(file.content.loader and file.content.loader.adds_folders for file in files)
-        }
         self._useful_folders = {
             file.folder
             for name in self.imported_names
@@ -82,6 +80,10 @@ class Search:
         return Start(
             role, file.package, file.folder if file.folder in self._useful_folders else None
         )
+
+    def is_named(self, file: File) -> bool:
+        """Whether its package's Python code loads it by name."""
+        return (file.package, file.name) in self._named and not file.is_test_data
 
     def find(self, start: Start, name: str) -> tuple[Status, File | None]:
         if known.is_always_from_windows(name):
@@ -129,8 +131,7 @@ class Search:
         )
 
     def _judge(self, role: Role, package: Package, file: File) -> Status:
-        packages = {package, file.package}
-        if any(file.folder in p.declared.search for p in packages):
+        if file.folder in (*package.declared.search, *file.package.declared.search):
             return Status.FOUND
         is_related = file.package is package or (
             file.package.key in self._environment.all_dependencies(package)
@@ -145,10 +146,16 @@ class Search:
             return Status.FOUND
         if file.key in self._loaded_by_modules:  # importing that module first would load it
             return Status.FOUND if is_related and file.package is not package else Status.UNSURE
-        may_be_found = packages & self._steering or (
-            role is Role.LIBRARY and package.kind != "conda"
-        )
-        return Status.UNSURE if may_be_found else Status.ASTRAY
+        if is_mangled(file.name):
+            return Status.ASTRAY  # delvewheel always spells the folder out
+        loaders = {package, file.package}
+        if file.package is not package:
+            dependencies = self._environment.all_dependencies(package)
+            named = map(self._environment.package_named.get, dependencies)
+            # Python itself holds ctypes, which loads nothing unasked.
+            loaders.update(p for p in named if p and p.key not in known.dll("python3.dll").packages)
+        is_loose = role is Role.LIBRARY and package.kind != "conda"
+        return Status.UNSURE if is_loose or loaders & self._steering else Status.ASTRAY
 
     def _is_added(self, packages: Iterable[Package], file: File) -> bool:
         for package in packages:
@@ -171,6 +178,11 @@ def _points_to(script: File, file: File) -> bool:
     if there[shared:]:
         return loader.words.issuperset(there[shared:])
     return loader.adds_folders or not loader.words.isdisjoint([file.name, file.name[:-4], "*.dll"])
+
+
+def is_mangled(dll: str) -> bool:
+    """Whether it has the hash that delvewheel adds to the name of what it bundles."""
+    return re.search(r"-[0-9a-f]{32}\.", dll) is not None
 
 
 def forwarded(target: str) -> tuple[str, str | int]:

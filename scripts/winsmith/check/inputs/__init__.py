@@ -1,5 +1,6 @@
 """Turns the paths that a user gives into packages. Nothing in them is executed or extracted."""
 
+import errno
 from collections.abc import Collection
 from pathlib import Path
 
@@ -21,6 +22,8 @@ def read_packages(path: Path, ours: Collection[str] = ()) -> list[Package]:
     try:
         packages = _read(path, ours)
     except OSError as error:
+        if error.errno == errno.ENOSPC:
+            raise  # in the temporary folder: the input is not at fault
         raise UsageError(f"can't read {error.filename or path}: {error.strerror}.") from error
     if all(package.kind == "folder" for package in packages) and not any(
         file.content.binary or file.content.damage or file.content.library_machines

@@ -7,7 +7,7 @@ import struct
 import tarfile
 import zipfile
 import zlib
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -28,13 +28,13 @@ _MAX_TAR_HEADER_BYTES = 1 << 20
 _DAMAGE = (
     *(zipfile.BadZipFile, tarfile.TarError, zlib.error, _inflate.error, lzma.LZMAError),
     *(EOFError, OSError, ValueError, OverflowError, NotImplementedError, RecursionError),
-    struct.error,
+    *(struct.error, IndexError),
 )
 
 
 @dataclass(slots=True)
 class Member:
-    """`chunks` is valid until the next member is taken. `crc` is set by then."""
+    """A file of an input. It must be finished before the next one is taken."""
 
     name: str
     size: int
@@ -42,6 +42,14 @@ class Member:
     crc: int = 0
     link_to: str = ""
     on_disk: Path | None = None
+
+    def finish(self) -> int | None:
+        """Reads the rest, which verifies it. Returns a number that is equal for equal bytes."""
+        if self.on_disk:
+            return None
+        for _ in self.chunks:
+            pass
+        return self.size << 32 | self.crc
 
 
 def zip_members(path: Path, budget: Budget) -> Iterator[Member]:
@@ -55,7 +63,6 @@ def zip_members(path: Path, budget: Budget) -> Iterator[Member]:
             if not name.endswith("/"):
                 chunks = _guarded(path, _zip_chunks(file, archive, entry))
                 yield Member(name, entry.file_size, chunks, entry.CRC)
-                _drain(chunks)
 
 
 def conda_members(path: Path, budget: Budget) -> Iterator[Member]:
@@ -91,11 +98,6 @@ def _refusing_damage(path: Path, *more: type[Exception]) -> Iterator[None]:
 def _guarded(path: Path, chunks: Iterator[bytes]) -> Iterator[bytes]:
     with _refusing_damage(path):
         yield from chunks
-
-
-def _drain(chunks: Iterable[bytes]) -> None:
-    for _ in chunks:
-        pass
 
 
 class _DirectoryGuard(io.BufferedReader):
@@ -136,7 +138,7 @@ def _zip_chunks(
     file.seek(entry.header_offset)
     signature, name_size, extra_size = struct.unpack("<4s22xHH", file.read(30))
     if signature != b"PK\3\4":
-        raise ValueError(f"{entry.filename} has no header")
+        raise ValueError(f"{entry.filename!r} has no header")
     file.seek(name_size + extra_size, io.SEEK_CUR)
     inflater = _inflate.decompressobj(-zlib.MAX_WBITS)
     unread, size, crc = entry.compress_size, 0, 0
@@ -152,7 +154,7 @@ def _zip_chunks(
         elif not packed:
             break
     if (size, crc) != (entry.file_size, entry.CRC):
-        raise ValueError(f"{entry.filename} doesn't match its checksum")
+        raise ValueError(f"{entry.filename!r} doesn't match its checksum")
 
 
 class _Forward:
@@ -161,7 +163,8 @@ class _Forward:
     def __init__(self, path: Path, stream: Any, *errors: type[Exception]) -> None:
         self._path, self._stream, self._errors = path, stream, errors
         self._position = 0
-        self.last_read = b""
+        self.header_bytes = 0
+        self.last_header = b""
 
     def tell(self) -> int:
         return self._position
@@ -170,21 +173,25 @@ class _Forward:
         self.read(position - self._position)
 
     def read(self, size: int) -> bytes:
+        self.header_bytes += size
+        if size < 0 or self.header_bytes > _MAX_TAR_HEADER_BYTES:
+            raise ValueError("a header has an impossible size")
+        self.last_header = self.take(size)
+        return self.last_header
+
+    def take(self, size: int) -> bytes:
         with _refusing_damage(self._path, *self._errors):
-            if not 0 <= size <= _MAX_TAR_HEADER_BYTES:
-                raise ValueError("a header has an impossible size")
-            data = self._stream.read(size) if size else b""
+            data: bytes = self._stream.read(size) if size else b""
             while 0 < len(data) < size and (more := self._stream.read(size - len(data))):
                 data += more
         self._position += len(data)
-        self.last_read = data
-        return self.last_read
+        return data
 
     def chunks(self, member: Member) -> Iterator[bytes]:
         for offset in range(0, member.size, CHUNK):
             size = min(CHUNK, member.size - offset)
-            if len(chunk := self.read(size)) < size:
-                raise UsageError(f"{self._path} is damaged: it ends inside {member.name}.")
+            if len(chunk := self.take(size)) < size:
+                raise UsageError(f"{self._path} is damaged: it ends inside {member.name!r}.")
             member.crc = _inflate.crc32(chunk, member.crc)
             yield chunk
 
@@ -194,9 +201,10 @@ def _tar_members(stream: _Forward, budget: Budget) -> Iterator[Member]:
         while entry := archive.next():
             cast(Any, archive).members.clear()  # tarfile would keep every header
             budget.count_files(1)
-            budget.count_bytes(entry.size + entry.offset_data - entry.offset)
+            budget.count_bytes(entry.size + stream.header_bytes)
+            stream.header_bytes = 0
             if entry.issparse() or entry.size < 0:
-                raise ValueError(f"{entry.name} is sparse, or has no valid size")
+                raise ValueError(f"{entry.name!r} is sparse, or has no valid size")
             member = Member(entry.name.removeprefix("./"), entry.size, iter(()))
             if entry.isreg():
                 member.chunks = stream.chunks(member)
@@ -206,9 +214,8 @@ def _tar_members(stream: _Forward, budget: Budget) -> Iterator[Member]:
             else:
                 continue
             yield member
-            _drain(member.chunks)
     # tarfile takes a damaged header for the end of the archive.
-    if stream.last_read != bytes(tarfile.BLOCKSIZE):
+    if stream.last_header != bytes(tarfile.BLOCKSIZE):
         raise ValueError("its list of files breaks off")
-    while padding := stream.read(CHUNK):  # the checksums come last
+    while padding := stream.take(CHUNK):  # the checksums come last
         budget.count_bytes(len(padding))

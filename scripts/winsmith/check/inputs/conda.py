@@ -12,6 +12,7 @@ from winsmith.check.model import SITE_PACKAGES, Package, normalized
 from winsmith.errors import UsageError
 
 _NOARCH_FOLDERS = {"site-packages": SITE_PACKAGES, "python-scripts": "Scripts"}
+_OLD_PLACEHOLDER = re.compile(r'^"?([^"\n]{1,300}?)"? (?:text|binary) ', re.MULTILINE)
 _PYTHON_PIN = re.compile(r"python_abi[ =]+3\.(\d+)(?:.*cp3\d+(t))?|python[ =]+3\.(\d+)")
 
 
@@ -35,6 +36,7 @@ def from_archive(source: str, entries: list[Entry]) -> Package:
             moved = noarch_python and top in _NOARCH_FOLDERS
             path = f"{_NOARCH_FOLDERS[top]}/{rest}" if moved else entry.name
             package.add(path, path, entry.content, entry.digest)
+    package.placeholders.update(_OLD_PLACEHOLDER.findall(info.get("info/has_prefix", "")))
     present = {entry.name for entry in entries}
     for item in path_records(paths, source):
         if item["_path"] not in present:

@@ -13,7 +13,7 @@ from typing import IO
 
 from winsmith import pe
 from winsmith.check.inputs.archives import Member
-from winsmith.check.inputs.limits import Budget
+from winsmith.check.inputs.limits import OBJECT_BYTES, Budget
 from winsmith.check.model import Content, LoaderCode, SymbolSet
 
 NOTHING = Content()
@@ -21,7 +21,6 @@ HEAD_BYTES = 4096
 _IN_MEMORY_BYTES = 8 << 20
 _MAX_TEXT_BYTES = 4 << 20
 _MAX_LAUNCHER_BYTES = 1 << 20
-_OBJECT_BYTES = 80  # about what Python adds to each string that is kept
 _BINARY_SUFFIXES = (".dll", ".pyd", ".exe")
 _LIBRARY_MAGIC = b"!<arch>\n"
 _METADATA = re.compile(
@@ -36,7 +35,6 @@ _IMPORTED = re.compile(r"\bimport (\w+)")
 
 
 def inspect(member: Member, budget: Budget) -> Content:
-    budget.keep(3 * (len(member.name) + _OBJECT_BYTES))
     name = member.name.lower()
     head = b""
     while len(head) < HEAD_BYTES and (chunk := next(member.chunks, b"")):
@@ -54,7 +52,7 @@ def inspect(member: Member, budget: Budget) -> Content:
         data = _start_of(chunks, _MAX_TEXT_BYTES)
         budget.keep(len(data))
     elif not name.endswith(".h") and _METADATA.search(name):
-        budget.keep(4 * member.size)  # it will be parsed
+        budget.keep(8 * member.size)  # it will be parsed
         data = b"".join(chunks)
     else:
         return NOTHING
@@ -99,7 +97,7 @@ def _parse_binary(file: IO[bytes], size: int, budget: Budget) -> Content:
     )
     names = [*binary.forwarders.values(), *binary.sections]
     names += (str(name) for entry in imports for name in (entry.dll, *entry.symbols))
-    budget.keep(8 * len(exports) + sum(map(len, names)) + _OBJECT_BYTES * len(names))
+    budget.keep(8 * len(exports) + sum(map(len, names)) + OBJECT_BYTES * len(names))
     content = Content(replace(binary, exports={}, imports=imports), exports)
     if binary.is_dll or size > _MAX_LAUNCHER_BYTES:
         return content
@@ -149,5 +147,5 @@ def _python(data: bytes, budget: Budget) -> Content:
     literals = "/".join(map("".join, _COMMENT_OR_STRING.findall(data.decode("utf-8", "replace"))))
     literals += "/".join(["", *_IMPORTED.findall(text)])  # a folder may be found as a package
     words = frozenset(w for w in re.split(r"[/\\]+", literals.lower()) if 0 < len(w) < 100)
-    budget.keep(sum(map(len, words)) + _OBJECT_BYTES * len(words))
+    budget.keep(sum(map(len, words)) + OBJECT_BYTES * len(words))
     return Content(loader=LoaderCode(adds_folders, words))

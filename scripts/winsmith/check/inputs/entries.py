@@ -21,16 +21,20 @@ class Entry(NamedTuple):
 
 
 def read_entries(members: Iterable[Member], budget: Budget) -> list[Entry]:
-    seen = [(member, inspect(member, budget) if not member.link_to else None) for member in members]
-    named = {member.name: (member, content) for member, content in seen}
-    entries = []
-    for member, content in seen:
-        target = member
+    entries, links = [], {}
+    for member in members:
+        budget.keep_name(member.name)
+        if member.link_to:
+            budget.keep_name(member.link_to)
+            links[member.name] = posixpath.normpath(member.link_to)
+        else:
+            content = inspect(member, budget)
+            entries.append(Entry(member.name, content, member.finish()))
+    named = {entry.name: entry for entry in entries} if links else {}
+    for name, target in links.items():
         for _ in range(_MAX_LINK_DEPTH):
-            if not content:
-                target, content = named.get(posixpath.normpath(target.link_to), (target, None))
-        digest = None if target.on_disk or not content else (target.size, target.crc)
-        entries.append(Entry(member.name, content or Content(), digest))
+            target = links.get(target, target)
+        entries.append(named.get(target, Entry("", Content(), None))._replace(name=name))
     return entries
 
 

@@ -6,7 +6,7 @@ import re
 from collections import defaultdict
 from collections.abc import Collection, Iterator
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 from winsmith.check.inputs import conda, wheels
 from winsmith.check.inputs.archives import CHUNK, Member
@@ -63,9 +63,14 @@ def _members(root: Path, skipped: Collection[str], budget: Budget) -> Iterator[M
                     pending.append((item.path, f"{name}/"))
             elif os.path.isfile(item.path):
                 with open(item.path, "rb", buffering=0) as file:
-                    chunks = (file.read(HEAD_BYTES if i == 0 else CHUNK) for i in range(1 << 30))
-                    size = item.stat().st_size
-                    yield Member(name, size, iter(chunks.__next__, b""), on_disk=Path(item.path))
+                    yield Member(name, item.stat().st_size, _chunks(file), on_disk=Path(item.path))
+
+
+def _chunks(file: IO[bytes]) -> Iterator[bytes]:
+    size = HEAD_BYTES  # all that is wanted of most files
+    while chunk := file.read(size):
+        yield chunk
+        size = CHUNK
 
 
 def _conda_packages(root: Path, unowned: dict[str, Entry], ours: Collection[str]) -> list[Package]:

@@ -9,7 +9,9 @@ MAX_ARCHIVE_FILES = 200_000
 MAX_FOLDER_FILES = 1_000_000
 MAX_UNPACKED_BYTES = 32 * GIB
 MAX_FILE_BYTES = 4 * GIB  # also the limit of the PE format
+MAX_NAME_LENGTH = 4096
 MAX_KEPT_BYTES = GIB // 2
+OBJECT_BYTES = 80  # about what Python adds to each string that is kept
 # Deflate can't pass 1,032 to 1. bzip2 and zstd can, so a tiny archive could take minutes to read.
 MAX_RATIO = 2000
 
@@ -40,6 +42,13 @@ class Budget:
         self._kept += size
         if self._kept > MAX_KEPT_BYTES:
             raise self.refusal(f"its names, symbols and metadata pass {MAX_KEPT_BYTES >> 20} MiB")
+
+    def keep_name(self, path: str) -> None:
+        if len(path) > MAX_NAME_LENGTH:
+            raise self.refusal(f"a path in it has more than {MAX_NAME_LENGTH:,} characters")
+        # Each folder above a file is kept too, which adds up only for absurd depths.
+        depth = path.count("/")
+        self.keep((3 + depth * (depth > 32)) * (len(path) + OBJECT_BYTES))
 
     def refusal(self, reason: str) -> UsageError:
         return UsageError(f"{self.path} is over the limit for checking: {reason}.")

@@ -12,46 +12,58 @@ from winsmith.check.search import Status
 
 _VERSIONED = re.compile(r"(.+?)_(\d[\d._]*?)(?:\.alt)?\.dll")
 _KERNEL_SECTION = ".nv_fatb"
+_VARIANT_FIX = "Label it as what it is, or package the right build."
 
 
 def wrong_variant(environment: Environment, links: Sequence[Link]) -> Iterator[Finding]:
-    signs: dict[tuple[Package, str], str] = {}
-    needs_gpu: dict[Package, Link] = {}
-    has_libraries: dict[Package, File] = {}
+    yield from _gpu_labelled_cpu(environment, links)
+    yield from _cpu_labelled_gpu(environment, links)
+
+
+def _gpu_labelled_cpu(environment: Environment, links: Sequence[Link]) -> Iterator[Finding]:
+    signs: dict[File, tuple[bool, str]] = {}
+    for link in sorted(links, key=lambda link: not link.delayed):
+        if _is_gpu_runtime(link.dll) and not link.importer.package.declared.may_lack(link.dll):
+            signs[link.importer] = not link.delayed, f"imports {link.chain[-1]}"
     for file, binary in environment.binaries.items():
+        if _KERNEL_SECTION in binary.sections:
+            signs[file] = True, "holds CUDA kernels"
+        elif _is_gpu_runtime(file.name):
+            signs.setdefault(file, (True, "is a GPU library"))
+    for file, (will_fail, sign) in signs.items():
+        if file.package.variant == "cpu":
+            message = f"{sign}, but the package is labelled cpu"
+            yield file.finding(
+                "wrong-variant", will_fail, message, fix=_VARIANT_FIX, cause=file.package.name
+            )
+
+
+def _cpu_labelled_gpu(environment: Environment, links: Sequence[Link]) -> Iterator[Finding]:
+    uses: dict[Package, set[str]] = defaultdict(set)
+    libraries: dict[Package, File] = {}
+    for package in environment.packages:
+        # A package named for a GPU, like a compiler for one, may never link to its runtime.
+        names = (package.key, *package.declared.loads, *package.declared.optional)
+        uses[package].update(map(_variant_of, names))
+    for file, binary in environment.binaries.items():
+        uses[file.package].add("cuda" if _KERNEL_SECTION in binary.sections else "")
+        uses[file.package].add(_variant_of(file.name))
         if binary.is_dll:
-            has_libraries.setdefault(file.package, file)
-        if variant := "cuda" if _KERNEL_SECTION in binary.sections else _variant_of(file.name):
-            signs[file.package, variant] = file.title
+            libraries.setdefault(file.package, file)
     for link in links:
-        if variant := _variant_of(link.dll):
-            for package in (link.start.package, link.importer.package):
-                signs[package, variant] = link.dll
-            if _is_gpu_runtime(link.dll) and not link.importer.package.declared.may_lack(link.dll):
-                worst = needs_gpu.get(link.importer.package)
-                needs_gpu[link.importer.package] = worst if worst and worst.certain else link
-    fix = "Label it as what it is, or package the right build."
-    for package, library in has_libraries.items():
+        uses[link.importer.package].add(_variant_of(link.dll))
+    for package, library in libraries.items():
         label = package.variant
-        declared = (*package.declared.loads, *package.declared.optional)
-        if label == "cpu" and (gpu_link := needs_gpu.get(package)):
-            message = f"is labelled cpu, but is built for a GPU: {gpu_link.route}"
-            yield gpu_link.importer.finding("wrong-variant", not gpu_link.delayed, message, fix=fix)
-        elif label == "cpu":
-            for file in package.files:
-                if file.content.binary and _KERNEL_SECTION in file.content.binary.sections:
-                    message = "is labelled cpu, but holds CUDA kernels"
-                    yield file.finding("wrong-variant", True, message, fix=fix, cause=package.name)
-        elif label and (package, label) not in signs and label not in map(_variant_of, declared):
-            dependencies = environment.declared_dependencies(package)
-            inherits = any((environment.package_named.get(n), label) in signs for n in dependencies)
-            twins = [
-                p for n in dependencies if (p := environment.package_named.get(n)) and p.variant
-            ]
-            if not (inherits and twins):
-                message = f"is labelled {label}, but none of its binaries uses {label.upper()}"
-                will_fail = not package.installed or package.strict
-                yield library.finding("wrong-variant", will_fail, message, fix=fix)
+        if label in ("", "cpu"):
+            continue
+        # The GPU code may all be in a part that was split off, under the same label.
+        parts = map(environment.package_named.get, environment.declared_dependencies(package))
+        if not any(p and p.variant == label and label in uses[p] for p in (package, *parts)):
+            message = (
+                f"the package is labelled {label}, but none of its binaries uses {label.upper()}"
+            )
+            will_fail = package.strict or not package.installed
+            yield library.finding("wrong-variant", will_fail, message, fix=_VARIANT_FIX)
 
 
 def _variant_of(name: str) -> str:
@@ -61,7 +73,7 @@ def _variant_of(name: str) -> str:
 
 
 def _is_gpu_runtime(name: str) -> bool:
-    return known.dll(name).kind in ("separate", "driver")
+    return known.dll(name).kind in ("separate", "driver") and bool(_variant_of(name))
 
 
 def _family(name: str) -> str:
@@ -72,9 +84,10 @@ def _family(name: str) -> str:
 
 def other_versions(environment: Environment, dll: str) -> list[File]:
     """The files that stand where a CUDA DLL of this name was expected."""
-    family = _family(dll)
-    names = [name for name in environment.by_name if family and name.startswith(f"{family}_")]
-    return [file for name in names if name != dll for file in environment.by_name[name]]
+    if not (family := _family(dll)):
+        return []
+    names = [name for name in environment.by_name if name != dll and name.startswith(f"{family}_")]
+    return [file for name in names if _family(name) == family for file in environment.by_name[name]]
 
 
 def cuda_mismatch(environment: Environment, links: Sequence[Link]) -> Iterator[Finding]:
@@ -118,9 +131,9 @@ def _second_copies(environment: Environment) -> Iterator[Finding]:
             if family.startswith("cudnn") and binary.file_version:
                 cudnn[file.folder, file.name.rpartition("_")[2]].append(file)
     for files in copies.values():
+        holders = {file.package.key for file in files}
         for file in files:
             package, suppliers = file.package, known.dll(file.name).packages
-            holders = {other.package.key for other in files}
             sources = [
                 name
                 for name in sorted(environment.declared_dependencies(package) - {package.key})

@@ -10,9 +10,8 @@ from winsmith.check.finding import Finding, error_if
 from winsmith.check.loader import Link
 from winsmith.check.model import Environment, Package
 from winsmith.check.rules.gpu import other_versions
-from winsmith.check.search import PATH_FOLDERS, Role, Status
+from winsmith.check.search import PATH_FOLDERS, Role, Status, is_mangled
 
-_MANGLED = re.compile(r"[-.][0-9a-z]{32}[.]")  # as delvewheel renames what it bundles
 _SHOWN = 3
 _CHECK_TOGETHER = "Check it together with its dependencies, or once it is installed."
 _DECLARE = "List it under `optional` in the recipe if it may rightly be absent."
@@ -34,11 +33,13 @@ def missing_dll(environment: Environment, links: Sequence[Link]) -> Iterator[Fin
             verdict = _absent(environment, package, link.dll, link)
         if verdict:
             will_fail, state, fix = verdict
+            # If the DLL's own package lists it, its absence is not by design.
+            certain = link.certain or (link.dll in package.lost and not link.delayed)
             if link.delayed:
                 state += "; delay-loaded, so it fails only when it is called"
-            elif not link.certain and will_fail:
+            elif not certain and will_fail:
                 state += f"; it matters only if {link.chain[0]} is used"
-            is_error = will_fail and link.certain
+            is_error = will_fail and certain
             yield link.importer.finding(
                 "missing-dll",
                 is_error,
@@ -81,7 +82,7 @@ def _absent(
         return _python(package, dll, link, facts.fix)
     if facts.packages.any_of(absent):
         return None
-    if facts.kind in ("unshippable", "python") or _MANGLED.search(dll):
+    if facts.kind in ("unshippable", "python") or is_mangled(dll):
         return True, "not found", facts.fix or "It was meant to be bundled. Repair the wheel again."
     if facts.kind == "vc-runtime":
         if package.kind != "conda":
@@ -175,13 +176,12 @@ def missing_run_time_dll(environment: Environment, _: Sequence[Link]) -> Iterato
 
 def missing_symbol(_: Environment, links: Sequence[Link]) -> Iterator[Finding]:
     for link in links:
-        # A copy off the search path may not be the one that is loaded.
-        if link.provider and link.unresolved and link.status is Status.FOUND:
+        if link.provider and link.unresolved and link.status is not Status.ASTRAY:
             symbols = _some([_symbol_name(symbol) for symbol in link.unresolved])
             note = " (delay-loaded, so it fails only when it is called)" if link.delayed else ""
             yield link.importer.finding(
                 "missing-symbol",
-                link.certain,
+                link.certain and link.status is Status.FOUND,
                 f"{link.route}: {link.provider.shown} doesn't export {symbols}{note}",
                 fix=f"Use the version of {link.provider.title} that it was built against.",
                 cause=link.provider.key,

@@ -36,7 +36,7 @@ def duplicate_openmp(environment: Environment, links: Sequence[Link]) -> Iterato
         pair = [users.get(first), users.get(file)]
         if file.key == first.key or (is_alias and not all(pair)):
             continue  # a file-clash, or a name kept for compatibility
-        effect = "may abort (OMP: Error #15)" if _aborts(file) else "runs two thread pools"
+        effect = "may abort (OMP: Error #15)" if _aborts(file) else "may run two thread pools"
         yield file.finding(
             "duplicate-openmp",
             _will_abort(first, file, pair),

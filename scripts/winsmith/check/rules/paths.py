@@ -23,6 +23,9 @@ _NAME_FAULTS = {
 }
 # Most paths pass this, which is many times quicker than trying each fault.
 _SUSPECT = re.compile(r"[^a-z0-9_/.+-]|\./|/(?:con|prn|aux|nul|com\d|lpt\d)[./]|//")
+_STRAY_NOTES = re.compile(
+    r"lib/site-packages/(readme|licen[sc]e|copying|notice|authors|change)[^/]*"
+)
 
 
 def file_clash(environment: Environment, _: Sequence[Link]) -> Iterator[Finding]:
@@ -57,7 +60,8 @@ def _clash(first: File, file: File) -> Finding:
     if first.package is not file.package and first.package.name == file.package.name:
         fix = "These are two builds of one package. Check them one at a time."
     # pip overwrites without a word, and wheels that share a namespace rely on that.
-    will_fail = not is_same or any(package.is_conda_under_test for package in packages)
+    is_harmless = is_same or _STRAY_NOTES.fullmatch(file.key)
+    will_fail = not is_harmless or any(package.is_conda_under_test for package in packages)
     cause = " ".join(package.source for package in packages)
     return file.finding("file-clash", will_fail, message, fix=fix, cause=cause, others=packages)
 

@@ -17,7 +17,8 @@ _STANDARD_PLACE = re.compile(r"[a-z]:/(program|progra~|windows)")
 # A script that searches for a library lists likely places, so there only these count.
 _BUILDERS_PLACE = re.compile(
     r"/(bld|conda-bld|_h_env|_work|__w|actions-runner|runneradmin|jenkins|buildbot|cibw-run|pip-build"
-    r"|pip-req-build|rattler-build|feedstock_root)(?![a-z])|^[a-z]:/a/"
+    r"|pip-req-build|rattler-build|feedstock_root)(?![a-z])"
+    r"|^[a-z]:/([abw]|builds?|work|users)/|^/(home|users)/"
 )
 _DESCRIBES_PACKAGE = re.compile(r"(config|targets?|exports?)(-[a-z]+)?\.cmake$")
 _COMMENT = re.compile(r"^[ \t]*(?:#(?!!)|@?rem\b|::).*|[ \t]#[ \t].*", re.MULTILINE | re.IGNORECASE)
@@ -37,8 +38,8 @@ def build_path(environment: Environment, _: Sequence[Link]) -> Iterator[Finding]
             is_own = file.name.endswith(".pc") or _DESCRIBES_PACKAGE.search(file.name) is not None
             fix = "Write the path relative to the file itself."
         elif file.folder in ("scripts", "bin") and not _installer_writes_launchers(file.package):
-            is_own = not file.name.endswith((".bat", ".cmd"))
-            text = text.partition("\n")[0] if is_own else text
+            is_own = True
+            text = text if file.name.endswith((".bat", ".cmd")) else text.partition("\n")[0]
             fix = "Let the launcher find the environment's own Python."
         else:
             continue

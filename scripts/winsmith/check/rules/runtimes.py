@@ -16,28 +16,23 @@ _RUNTIME_FIX = "Leave it out and rely on vc14_runtime, or bundle a current one u
 
 
 def stale_runtime(environment: Environment, links: Sequence[Link]) -> Iterator[Finding]:
-    users: dict[str, list[Link]] = {}
-    for link in sorted(links, key=lambda link: _toolset(link.importer), reverse=True):
-        if known.dll(link.dll).kind == "vc-runtime" and not _is_vc_runtime(link.importer):
-            users.setdefault(link.dll, []).append(link)
-    newest_user = {
-        link.provider: link
-        for same_name in users.values()
-        for link in sorted(same_name, key=lambda link: (link.certain, _toolset(link.importer)))
-        if link.status is Status.FOUND
-    }
+    users = [
+        link
+        for link in sorted(links, key=lambda link: _toolset(link.importer))
+        if known.dll(link.dll).kind == "vc-runtime" and not _is_vc_runtime(link.importer)
+    ]
+    newest_users = {link.dll: link for link in users}
+    victims = {link.provider: link for link in users if link.certain and _needs_new_mutex(link)}
     for file, binary in environment.binaries.items():
         if not _is_vc_runtime(file) or not environment.is_native(binary):
             continue
         version = _runtime_version(binary)
         told = f"is version {_dotted(binary.file_version or version)}" if version else "is bundled"
-        newest = next(iter(users.get(file.name, ())), None)
-        direct = newest_user.get(file)
-        is_cpp = file.name == "msvcp140.dll"
-        crashes = bool(is_cpp and version and version < _MUTEX_CHANGE)
-        if crashes and direct and direct.certain and _toolset(direct.importer) >= _MUTEX_CHANGE:
-            message = f"{told}, and crashes code built with {_built_by(direct)}: {direct.route}"
-            yield _stale(file, True, message, direct)
+        newest = newest_users.get(file.name)
+        crashes = file.name == "msvcp140.dll" and () < version < _MUTEX_CHANGE
+        if crashes and (victim := victims.get(file)):
+            message = f"{told}, and crashes code built with {_built_by(victim)}: {victim.route}"
+            yield _stale(file, True, message, victim)
         elif _shadows(environment, file):
             message = f"{told}, and shadows the one in vc14_runtime"
             yield _stale(file, file.package.strict, message, None)
@@ -47,6 +42,16 @@ def stale_runtime(environment: Environment, links: Sequence[Link]) -> Iterator[F
         elif crashes:
             message = f"{told}. Once it is loaded, any code built with 14.40 or later may crash"
             yield _stale(file, False, message, None)
+
+
+def _needs_new_mutex(link: Link) -> bool:
+    """Code that opted out of the change still asks the runtime to set up each mutex."""
+    imports = link.importer.content.binary.imports if link.importer.content.binary else ()
+    return (
+        link.status is Status.FOUND
+        and _toolset(link.importer) >= _MUTEX_CHANGE
+        and not any("_Mtx_init_in_situ" in entry.symbols for entry in imports)
+    )
 
 
 def _stale(file: File, will_fail: bool, message: str, user: Link | None) -> Finding:
