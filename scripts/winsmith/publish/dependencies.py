@@ -1,9 +1,11 @@
 """Whether users could install each new package from the destination and its base channels."""
 
 import asyncio
+import gc
+import sys
 import tempfile
-from collections.abc import Callable, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from functools import cache
 from pathlib import Path
 
@@ -41,8 +43,8 @@ def check_dependencies(plan: Plan, base_channels: Sequence[str], built: Sequence
             for subdir in subdirs
         ]
         names = {path.name.rsplit("-", 2)[0] for path in built if path.parent.name in subdirs}
-        with tempfile.TemporaryDirectory() as scratch:
-            trial = _Trial(Path(scratch), platform, indexes, names, base_channels)
+        with _scratch_folder() as scratch:
+            trial = _Trial(scratch, platform, indexes, names, base_channels)
             for package in packages:
                 try:
                     if excuse := trial.attempt(package):
@@ -134,6 +136,15 @@ class _Trial:
 
     def _solve(self, spec: str, channels: Sequence[str | Path]) -> list[rattler.RepoDataRecord]:
         return prefix.solve([spec], channels, self.platform, _ANY_DRIVER)
+
+
+@contextmanager
+def _scratch_folder() -> Iterator[Path]:
+    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
+        yield Path(folder)
+        if sys.platform == "win32":
+            # A failed solve's traceback keeps its repodata mapped, which blocks deleting it.
+            gc.collect()
 
 
 def _platform_of(package: Package) -> Platform:
