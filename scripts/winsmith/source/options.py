@@ -7,7 +7,7 @@ from pathlib import Path
 
 BUILD_TYPES = ("Release", "RelWithDebInfo", "Debug")
 BLAS_LIBRARIES = ("mkl", "apl", "openblas")
-CUDA_PROVIDERS = ("nvidia", "anaconda", "winsmith")
+CUDA_PROVIDERS = ("winsmith", "nvidia", "anaconda", "system")
 _ARCHITECTURE = re.compile(r"\d+\.\d[af]?(\+PTX)?")
 
 
@@ -24,6 +24,12 @@ class Options:
     clean: bool = False
     skip_doctor: bool = False
 
+    @property
+    def configuration(self) -> str:
+        """Differs whenever what CMake has cached is out of date."""
+        cuda = (self.cuda_provider, self.cuda_arch)
+        return repr((self.build_type, self.blas, *cuda, self.define, self.sccache))
+
     @classmethod
     def from_arguments(cls, args: Namespace) -> "Options":
         given = {field.name: getattr(args, field.name, None) for field in fields(cls)}
@@ -39,9 +45,6 @@ def given_flags(args: Namespace) -> list[str]:
 
 def add_arguments(parser: ArgumentParser) -> None:
     group = parser.add_argument_group("building from source")
-    group.add_argument(
-        "--source", type=Path, metavar="PATH", help="a checkout or an archive, in place of the pin"
-    )
     add_machine_arguments(group)
     group.add_argument(
         "--build-type", type=_build_type, metavar="|".join(BUILD_TYPES), help="(default: Release)"
@@ -56,13 +59,16 @@ def add_arguments(parser: ArgumentParser) -> None:
         metavar="NAME=VALUE",
         help="one more CMake definition; may be repeated",
     )
-    group.add_argument("--sccache", action="store_true", help="compile through sccache")
     group.add_argument("--clean", action="store_true", help="start again instead of resuming")
     group.add_argument("--skip-doctor", action="store_true", help="build whatever doctor finds")
 
 
 def add_machine_arguments(parser: ArgumentParser | _ArgumentGroup) -> None:
     """The options that change what a build needs of the machine, which doctor takes too."""
+    parser.add_argument(
+        "--source", type=Path, metavar="PATH", help="a checkout or an archive, in place of the pin"
+    )
+    parser.add_argument("--sccache", action="store_true", help="compile through sccache")
     parser.add_argument(
         "--build-dir", type=Path, metavar="DIR", help="where to compile; keep its path short"
     )

@@ -15,7 +15,8 @@ from winsmith.tools import tool
 
 __all__ = ["CMake", "ToolchainUnavailableError", "build_project", "cmake_for"]
 
-CMAKE = ["cmake 4.4.*", "ninja 1.13.*"]
+# Exact, because CMake writes files that are packaged.
+CMAKE = ["cmake ==4.4.4", "ninja 1.13.*"]
 # These describe the compiler for this machine's own programs, often from a conda environment.
 _HOST_VARIABLES = (
     *("CC", "CXX", "CFLAGS", "CXXFLAGS", "CPPFLAGS", "LDFLAGS", "CPATH", "C_INCLUDE_PATH"),

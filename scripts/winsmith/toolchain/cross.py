@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+import re
 import shutil
 import subprocess
 import tempfile
@@ -20,7 +21,8 @@ from winsmith.paths import DATA, cache_dir
 from winsmith.platforms import WIN_64, WIN_ARM64, Platform
 from winsmith.tools import tool
 
-CLANG = ["clang 22.*", "lld 22.*", "llvm-tools 22.*"]
+# Exact, because another release compiles the same source to other bytes.
+CLANG = ["clang ==22.1.0", "lld ==22.1.0", "llvm-tools ==22.1.0"]
 _RUNTIME = DATA / "mingw.toml"
 _TRIPLES = {WIN_64: "x86_64-w64-mingw32", WIN_ARM64: "aarch64-w64-mingw32"}
 _DLLTOOL_MACHINES = {WIN_64: "i386:x86-64", WIN_ARM64: "arm64"}
@@ -97,6 +99,8 @@ def _make_sysroot(scratch: Path, platform: Platform) -> None:
         if definition.suffix == ".in":
             template, definition = definition, scratch / f"{name}.def"
             run(*clang, "-E", "-P", "-w", "-xc", "-Idef-include", template, "-o", definition)
+            # Some lists carry the argument sizes of 32-bit stdcall, as in htons@4.
+            definition.write_bytes(re.sub(rb"(?<=\w)@\d+", b"", definition.read_bytes()))
         result = lib / f"lib{name}.a"
         run(dlltool, "-m", _DLLTOOL_MACHINES[platform], "-k", "-d", definition, "-l", result)
         return result

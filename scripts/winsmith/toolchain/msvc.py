@@ -10,6 +10,7 @@ from pathlib import Path
 
 from winsmith.errors import WinsmithError
 from winsmith.platforms import WIN_64, WIN_ARM64, Platform, default_platform
+from winsmith.toolchain.sdks import folder_in, program_files_x86
 
 COMPONENTS = {
     WIN_64: "Microsoft.VisualStudio.Component.VC.Tools.x86.x64",
@@ -26,6 +27,12 @@ _PROMPT_NAMES = ("INCLUDE", "EXTERNAL_INCLUDE", "LIB", "LIBPATH", "VSINSTALLDIR"
 
 class ToolchainUnavailableError(WinsmithError):
     """This machine has no compiler for the target."""
+
+
+class VisualStudioMissingError(ToolchainUnavailableError):
+    def __init__(self, problem: str, fix: str) -> None:
+        super().__init__(f"{problem} {fix}")
+        self.problem, self.fix = problem, fix
 
 
 @dataclass(frozen=True)
@@ -53,17 +60,18 @@ def find_visual_studio(target: Platform) -> VisualStudio:
     """
     component = COMPONENTS[target]
     if usable := [vs for vs in _installations(component) if vs.version[0] >= OLDEST_VERSION]:
-        chosen = Path(os.environ.get("VSINSTALLDIR", ""))
+        chosen = folder_in("VSINSTALLDIR")
         return max(usable, key=lambda vs: (vs.folder == chosen, not vs.preview, vs.version))
     if recent := [vs for vs in _installations(None) if vs.version[0] >= OLDEST_VERSION]:
-        raise ToolchainUnavailableError(
-            f"{recent[0].name} has no C++ compiler for {target}. In the Visual Studio Installer, "
-            f"choose Modify and add the component {component}."
+        raise VisualStudioMissingError(
+            f"{recent[0].name} has no C++ compiler for {target}.",
+            f"In the Visual Studio Installer, choose Modify and add the component {component}.",
         )
-    raise ToolchainUnavailableError(
-        "Visual Studio 2022 or later is not installed. Install it with: winget install "
-        'Microsoft.VisualStudio.2022.BuildTools --override "--passive --includeRecommended '
-        f'--add Microsoft.VisualStudio.Workload.VCTools --add {component}"'
+    raise VisualStudioMissingError(
+        "Visual Studio 2022 or later is not installed.",
+        "Install it: winget install Microsoft.VisualStudio.2022.BuildTools --override "
+        '"--passive --includeRecommended --add Microsoft.VisualStudio.Workload.VCTools '
+        f'--add {component}"',
     )
 
 
@@ -75,7 +83,8 @@ def compiler_environment(
     studio: VisualStudio, target: Platform, base: Mapping[str, str]
 ) -> dict[str, str]:
     """`base` after vcvarsall.bat for the target."""
-    argument = vcvars_argument(default_platform(), target)
+    host = default_platform()
+    argument = vcvars_argument(host, target)
     # Without VSCMD_SKIP_SENDTELEMETRY each call starts a PowerShell.
     fresh = _outside_prompt(base) | {"VSCMD_SKIP_SENDTELEMETRY": "1"}
     env = environment_after(studio.vcvarsall, argument, fresh)
@@ -86,7 +95,11 @@ def compiler_environment(
             "Run it in cmd.exe to see why."
         )
     # VSLANG asks for messages in English. CC and CXX keep CMake from a gcc or clang on PATH.
-    return env | {"VSLANG": "1033", "CC": "cl", "CXX": "cl"}
+    env |= {"VSLANG": "1033", "CC": "cl", "CXX": "cl"}
+    if host == target:
+        # An emulated winsmith would hand on AMD64, which CMake takes for the machine's own.
+        env["PROCESSOR_ARCHITECTURE"] = target.machine
+    return env
 
 
 def environment_after(script: Path, argument: str, env: Mapping[str, str]) -> dict[str, str]:
@@ -127,8 +140,7 @@ def _outside_prompt(env: Mapping[str, str]) -> dict[str, str]:
 
 
 def _installations(component: str | None) -> list[VisualStudio]:
-    program_files = os.environ.get("PROGRAMFILES(X86)", r"C:\Program Files (x86)")
-    installer = Path(program_files, "Microsoft Visual Studio", "Installer")
+    installer = program_files_x86() / "Microsoft Visual Studio" / "Installer"
     vswhere = shutil.which("vswhere", path=installer) or shutil.which("vswhere")
     if not vswhere:
         return []
@@ -150,7 +162,7 @@ def _installations(component: str | None) -> list[VisualStudio]:
             for entry in json.loads(done.stdout)
         ]
     except (ValueError, KeyError, TypeError, AttributeError) as error:
-        raise ToolchainUnavailableError(
-            f"{vswhere} gave no list of installations (exit code {done.returncode}). "
-            "Update the Visual Studio Installer."
+        raise VisualStudioMissingError(
+            f"{vswhere} gave no list of installations (exit code {done.returncode}).",
+            "Update the Visual Studio Installer.",
         ) from error

@@ -8,10 +8,13 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import islice
 from pathlib import Path
 
+from winsmith.console import say
 from winsmith.errors import WinsmithError
 from winsmith.redact import redact
 
 CONTEXT_LINES = 6
+PROGRESS_SECONDS = 60.0
+_RECENT_BYTES = 1 << 16
 _LONGEST_LINE = 400
 _COLOUR = re.compile(r"\x1b\[[0-9;]*[A-Za-z]")
 # A diagnostic names the cause. MSVC's are known by their codes, which no locale translates.
@@ -44,15 +47,27 @@ def run_logged(
         file.write(f"$ {redact(subprocess.list2cmdline(arguments))}\n".encode(errors="replace"))
         file.flush()
         start = file.tell()
-        code = subprocess.call(
+        with subprocess.Popen(
             arguments, cwd=cwd, env=env, stdin=subprocess.DEVNULL, stdout=file, stderr=file
-        )
+        ) as process:
+            code = _wait(process, log)
     if code:
         excerpt = "".join(f"    {line}\n" for line in first_error(_lines(log, start)))
         raise WinsmithError(
             f"{Path(arguments[0]).stem} failed with exit code {code}:\n{redact(excerpt)}"
             f"The whole log is {log}"
         )
+
+
+def _wait(process: subprocess.Popen[bytes], log: Path) -> int:
+    """Tell how far Ninja is now and then, since a build can take hours."""
+    while True:
+        try:
+            return process.wait(PROGRESS_SECONDS)
+        except subprocess.TimeoutExpired:
+            recent = "".join(_lines(log, max(0, log.stat().st_size - _RECENT_BYTES)))
+            if steps := re.findall(r"(?m)^\s*\[(\d+)/(\d+)\]", recent):
+                say(f"  step {steps[-1][0]} of {steps[-1][1]}")
 
 
 def first_error(output: Iterable[str]) -> list[str]:

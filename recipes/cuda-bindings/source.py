@@ -1,0 +1,27 @@
+"""cuda-bindings, then cuda-core against it. docs/source.md says where each option came from."""
+
+from pathlib import Path
+
+from winsmith.source.kit import Build, Needs, Request, UsageError
+
+
+def needs(request: Request) -> Needs:
+    provider = request.cuda_provider
+    # Every toolchain has a Python; NVIDIA's own installation has none.
+    toolchains = ("base",) if provider == "system" else ()
+    return Needs(disk_gb=5, memory_gb=8, toolchains=toolchains, cuda=provider, flags=())
+
+
+def build(build: Build) -> list[Path]:
+    version, headers = build.pinned_version, build.cuda.version
+    if version and not version.startswith(f"{headers}."):
+        raise UsageError(
+            f"cuda-bindings {version} can't be compiled against the headers of CUDA {headers}. "
+            "Give another --cuda-provider, or a matching revision with --source."
+        )
+    if jobs := build.env.get("MAX_JOBS"):
+        build.set(CUDA_PYTHON_PARALLEL_LEVEL=jobs)
+    bindings = build.wheel(build.sources["cuda-bindings"] / "cuda_bindings")
+    # cuda-core cimports the bindings, and pip would keep an earlier build of the same version.
+    build.pip("install", "--force-reinstall", "--no-deps", bindings)
+    return [bindings, build.wheel(build.sources["cuda-core"] / "cuda_core")]

@@ -1,0 +1,170 @@
+"""PyTorch's wheel, which holds libtorch too. docs/source.md says where each option came from."""
+
+import os
+import re
+from pathlib import Path
+
+from winsmith.source.kit import (
+    WIN_64,
+    WIN_ARM64,
+    Build,
+    Needs,
+    Request,
+    UsageError,
+    bundle_dlls,
+    find_arm_pl,
+    find_oneapi,
+    read_text,
+)
+
+BLAS = {WIN_64: ("mkl", "openblas"), WIN_ARM64: ("apl", "openblas")}
+CUDA_ARCHITECTURES = {WIN_64: "7.5;8.0;8.6;9.0;10.0;12.0", WIN_ARM64: "8.9;10.3+PTX;12.0;12.1+PTX"}
+OLDEST_ARM64_CUDA = (13, 4)
+CUDA_COMPONENTS = "cublas,cudart,cufft,cupti,curand,cusolver,cusparse,nvjitlink,nvrtc"
+XPU_RUNTIME = ("intel-sycl-rt", "onemkl-sycl-blas", "onemkl-sycl-dft", "onemkl-sycl-lapack")
+
+
+def blas_of(request: Request) -> str:
+    choices = BLAS[request.platform]
+    if (blas := request.options.blas or choices[0]) not in choices:
+        raise UsageError(f"{request.platform} has no {blas}. Give --blas {' or '.join(choices)}.")
+    return blas
+
+
+def needs(request: Request) -> Needs:
+    variant = request.variant
+    provider = request.cuda_provider if variant == "cuda" else None
+    if variant == "xpu" and request.platform != WIN_64:
+        raise UsageError("Intel's oneAPI exists only for win-64.")
+    return Needs(
+        disk_gb=30 if variant == "cpu" else 60,
+        memory_gb=16 if variant == "cpu" else 32,
+        toolchains=("base", "xpu") if variant == "xpu" else ("base",),
+        cuda=provider,
+        cuda_libraries=True,
+        arm_pl=blas_of(request) == "apl",
+        xpu=variant == "xpu",
+        deep_paths=True,
+        flags=(*Needs.flags, "--blas", *(["--cuda-arch"] if provider else [])),
+    )
+
+
+def build(build: Build) -> list[Path]:
+    wheel = build.wheel(build.source, configure(build))
+    # Which of these upstream's CMake copies varies with its version.
+    roots = [build.venv / "Library", find_arm_pl(), build.toolchains["base"].library]
+    bundle_dlls(wheel, "torch/lib", [root / "bin" for root in roots if root])
+    return [wheel]
+
+
+def configure(build: Build) -> list[str]:
+    """Sets the environment, for a wheel and for `winsmith develop` alike."""
+    source, variant = build.source, build.variant
+    if not any(source.glob("third_party/pybind11/*")):
+        raise UsageError(
+            f"{source} has no submodules. In a checkout, run `git submodule update --init "
+            "--recursive`. Of the release archives, only pytorch-v<version>.tar.gz holds them."
+        )
+    build.set(
+        BUILD_TEST="0",
+        CMAKE_BUILD_TYPE=build.options.build_type,
+        USE_CUDA=str(int(variant == "cuda")),
+        USE_XPU=str(int(variant == "xpu")),
+        libuv_ROOT=build.toolchains["base"].library,
+    )
+    use_blas(build)
+    defines: dict[str, str | Path] = {}
+    if variant == "cuda":
+        defines = use_cuda(build)
+    elif variant == "xpu":
+        use_xpu(build)
+    if not build.request.editable:
+        build.set(PYTORCH_BUILD_VERSION=version_of(build), PYTORCH_BUILD_NUMBER="0")
+    # Upstream lets a variable override the definition of the same name.
+    build.set(**dict(build.options.define))
+    return build.scikit_build(None if build.request.editable else "torch", defines)
+
+
+def version_of(build: Build) -> str:
+    if chosen := os.environ.get("PYTORCH_BUILD_VERSION"):
+        return chosen
+    version = build.pinned_version or read_text(build.source / "version.txt").strip()
+    device = f"cu{build.cuda.version.replace('.', '')}" if build.variant == "cuda" else None
+    return f"{version}+{device or build.variant}"
+
+
+def use_blas(build: Build) -> None:
+    base, blas = build.toolchains["base"], blas_of(build.request)
+    build.set(USE_LAPACK="1", BLAS={"mkl": "MKL", "apl": "APL", "openblas": "OpenBLAS"}[blas])
+    if blas == "mkl":
+        build.pip("install", *base.settings["mkl"])
+        build.prepend("CMAKE_PREFIX_PATH", build.venv / "Library")
+    elif blas == "openblas":
+        build.set(OpenBLAS_HOME=base.library)
+        build.prepend("CMAKE_INCLUDE_PATH", base.library / "include" / "openblas")
+    elif folder := find_arm_pl():
+        build.set(ARMPL_DIR=folder)
+        # CMake runs a program that is linked to it.
+        build.prepend("PATH", folder / "bin")
+
+
+def use_cuda(build: Build) -> dict[str, str | Path]:
+    cuda = build.cuda
+    if not cuda.release:
+        raise UsageError(f"{cuda.root} has no version.json, so its exact version is unknown.")
+    cudnn = cudnn_requirement(build)
+    # CUPTI's DLL changes its name with the toolkit's patch version.
+    toolkit = f"cuda-toolkit[{CUDA_COMPONENTS}]=={cuda.release}"
+    require_at_run_time(build, toolkit, "cuda-pathfinder", *cudnn)
+    build.set(
+        TORCH_CUDA_ARCH_LIST=build.options.cuda_arch or CUDA_ARCHITECTURES[build.platform],
+        CMAKE_CUDA_COMPILER=cuda.nvcc,
+        USE_CUDNN=str(len(cudnn)),
+    )
+    return arm64_cuda(build) if build.platform == WIN_ARM64 else {}
+
+
+def cudnn_requirement(build: Build) -> list[str]:
+    """Empty where there is no cuDNN to build with."""
+    folder = Path(os.environ.get("CUDNN_INCLUDE_DIR") or build.cuda.root / "include")
+    if not (header := folder / "cudnn_version.h").is_file():
+        return []
+    parts = dict(re.findall(r"#define CUDNN_(MAJOR|MINOR) (\d+)", read_text(header)))
+    major, minor, cuda = int(parts["MAJOR"]), parts["MINOR"], build.cuda.version.split(".")[0]
+    return [f"nvidia-cudnn-cu{cuda}>={major}.{minor},<{major + 1}"]
+
+
+def arm64_cuda(build: Build) -> dict[str, str | Path]:
+    cuda = build.cuda
+    if tuple(map(int, cuda.version.split("."))) < OLDEST_ARM64_CUDA:
+        raise UsageError(f"CUDA {cuda.version} is too old for win-arm64, which starts at 13.4.")
+    build.set(USE_MKLDNN="0", USE_MAGMA="0")
+    build.add_flags(CL="/Zc:preprocessor /EHsc", CMAKE_CUDA_FLAGS="-Xcompiler /Zc:preprocessor")
+    # The bundled FindCUDA tries lib/x64 first on any 64-bit Windows, so each library is named.
+    # It forgets them unless the *_INTERNAL roots say that they were found under this root.
+    files = [*cuda.libraries.glob("*.lib"), *cuda.root.glob("extras/CUPTI/lib/arm64/cupti.lib")]
+    aliases = {"CUDART": "cudart", "CUDA": "cuda", "cuda_driver": "cuda"}
+    roots = [f"CUDA_TOOLKIT_{d}_DIR{end}" for d in ("ROOT", "TARGET") for end in ("", "_INTERNAL")]
+    return {
+        "SLEEF_DISABLE_SVE": "ON",
+        **dict.fromkeys(roots, cuda.root),
+        **{f"CUDA_{file.stem}_LIBRARY": file for file in sorted(files)},
+        **{f"CUDA_{name}_LIBRARY": cuda.libraries / f"{lib}.lib" for name, lib in aliases.items()},
+        "CUDA_CUDART": cuda.libraries / "cudart.lib",
+    }
+
+
+def use_xpu(build: Build) -> None:
+    script = find_oneapi()
+    release = script.parent.name if script else ""
+    series = f"=={release}.*" if re.fullmatch(r"\d+\.\d+", release) else ""
+    pair = build.source / ".ci" / "docker" / "triton_xpu_version.txt"
+    triton = [f"triton-xpu=={read_text(pair).strip()}"] if pair.is_file() else []
+    require_at_run_time(build, *(name + series for name in XPU_RUNTIME), "intel-pti", *triton)
+    build.set(USE_ONEMKL="1")
+
+
+def require_at_run_time(build: Build, *requirements: str) -> None:
+    """The packages' dependencies are read from the wheel's metadata."""
+    if not build.request.editable:
+        build.set(PYTORCH_EXTRA_INSTALL_REQUIREMENTS="|".join(requirements))

@@ -1,0 +1,49 @@
+"""The CUDA sidecar, then the wheels, from one revision and in upstream's own order.
+
+docs/source.md says where each option came from.
+"""
+
+from pathlib import Path
+
+from winsmith.source.kit import Build, Needs, Request
+
+LLVM_TARGETS = "ci/wheel/tvm-tirx-llvm-targets"
+
+
+def needs(request: Request) -> Needs:
+    # The base toolchain's Rust builds the operators that are written in it.
+    return Needs(disk_gb=15, memory_gb=16, toolchains=("base",), cuda=request.cuda_provider)
+
+
+def build(build: Build) -> list[Path]:
+    # Revisions without the submodule 3rdparty/tvm-ffi find it through Python.
+    build.install_requirements(build.source, "apache-tvm-ffi>=0.1.15.post1")
+    core = {
+        "TVM_TIRX_LLVM_NATIVE_ONLY": "ON",
+        "TVM_TIRX_PACKAGE_EXTRA_LIBS": sidecar(build).as_posix(),
+        # Left at AUTO, it would find the toolkit and compile a second sidecar.
+        "TVM_TIRX_USE_CUDA": "OFF",
+    }
+    wheels = [build.wheel(build.source, build.scikit_build("core", core))]
+    # The optional targets load only into a core of their own version.
+    if (targets := build.source / LLVM_TARGETS).is_dir():
+        settings = build.scikit_build("targets", {"TVM_TIRX_USE_CUDA": "OFF"})
+        wheels.append(build.wheel(targets, settings))
+    return wheels
+
+
+def sidecar(build: Build) -> Path:
+    cuda = build.cuda
+    defines: dict[str, str | Path] = {
+        "TVM_TIRX_USE_CUDA": cuda.root,
+        "TVM_TIRX_USE_LLVM": "OFF",
+        "TVM_TIRX_BUILD_PYTHON_MODULE": "ON",
+        "TVM_TIRX_BUILD_TESTS": "OFF",
+        "CMAKE_CUDA_COMPILER": cuda.nvcc,
+        # Visual Studio is often newer than the toolkit knows.
+        "CMAKE_CUDA_FLAGS": "-allow-unsupported-compiler",
+        "CUDA_CUDART_LIBRARY": cuda.libraries / "cudart.lib",
+        "CUDA_CUDA_LIBRARY": cuda.libraries / "cuda.lib",
+    }
+    folder = build.cmake("sidecar", defines, targets=["tvm_runtime", "tvm_runtime_cuda"])
+    return folder / "lib" / "tvm_runtime_cuda.dll"

@@ -1,0 +1,47 @@
+import subprocess
+from argparse import ArgumentParser, Namespace
+
+from winsmith.build.target import make_target
+from winsmith.commands import options
+from winsmith.console import say
+from winsmith.errors import UsageError
+from winsmith.platforms import default_platform
+from winsmith.recipe import VARIANTS, find_recipe
+from winsmith.source import options as source_options
+from winsmith.source.preparing import prepared
+from winsmith.source.request import Request
+from winsmith.tags import parse_python
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    parser.add_argument("recipe", metavar="RECIPE")
+    options.add_platform(parser)
+    parser.add_argument("--python", type=parse_python, metavar="X.Y")
+    parser.add_argument("--variant", type=str.lower, choices=VARIANTS)
+    parser.add_argument(
+        "--shell", action="store_true", help="open a shell in the build's environment instead"
+    )
+    options.add_output(parser)
+    source_options.add_arguments(parser)
+
+
+def run(args: Namespace) -> int:
+    platform = args.platform or default_platform()
+    target = make_target(find_recipe(args.recipe), platform, args.python, args.variant)
+    chosen = source_options.Options.from_arguments(args)
+    request = Request(
+        target.recipe.folder, platform, target.python, target.variant, chosen, editable=True
+    )
+    configure, checkout = request.function("configure"), request.checkout
+    if not checkout:
+        raise UsageError("give the folder of your checkout with --source.")
+    with prepared(request, args.output) as build:
+        settings = configure(build)
+        build.install_requirements(checkout)
+        if not args.shell:
+            say(f"Compiling {checkout}")
+            build.pip("install", "--verbose", "--no-build-isolation", *settings, "-e", checkout)
+            print(f"Installed for {build.python}. Add --shell to work there.")
+            return 0
+    shell = build.env.get("COMSPEC") or build.env.get("SHELL", "sh")
+    return subprocess.call([shell], cwd=checkout, env=build.env)

@@ -1,0 +1,105 @@
+"""One source build as it was asked for, and what the recipe's source.py makes of that."""
+
+import hashlib
+import runpy
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from winsmith.doctor import Case, Needs
+from winsmith.errors import UsageError
+from winsmith.paths import cache_root
+from winsmith.platforms import Platform
+from winsmith.source.options import CUDA_PROVIDERS, Options
+from winsmith.source.pins import FILE, SourcePin, load_sources
+from winsmith.toolchain.workspaces import workspace_name
+
+# A file of this name marks a miniature upstream, which the cross compiler may build.
+STAND_IN_FILE = "winsmith-stand-in"
+
+
+@dataclass(frozen=True)
+class Request:
+    recipe_dir: Path
+    platform: Platform
+    python: str
+    variant: str
+    options: Options
+    editable: bool = False
+
+    @property
+    def recipe(self) -> str:
+        return self.recipe_dir.name
+
+    @cached_property
+    def pins(self) -> dict[str, SourcePin]:
+        if not (self.recipe_dir / FILE).is_file():
+            raise UsageError(f"{self.recipe} can't be built from source. Use --from wheel.")
+        return load_sources(self.recipe_dir)
+
+    @cached_property
+    def source(self) -> Path | None:
+        """The checkout or the archive that the user gave."""
+        given = self.options.source
+        if given and not given.expanduser().exists():
+            raise UsageError(f"--source {given}: there is no such file or folder.")
+        return given.expanduser().resolve() if given else None
+
+    @property
+    def checkout(self) -> Path | None:
+        return self.source if self.source and self.source.is_dir() else None
+
+    @property
+    def is_stand_in(self) -> bool:
+        return bool(self.checkout and (self.checkout / STAND_IN_FILE).is_file())
+
+    @cached_property
+    def needs(self) -> Needs:
+        needs: Needs = self.function("needs")(self)
+        return needs
+
+    @property
+    def folder(self) -> Path:
+        """The build's own folder, with a short name. The same target resumes in the same one."""
+        python = None if self.needs.portable else self.python
+        target = [self.recipe, self.platform.subdir, python, self.variant]
+        facts = [*target, str(self.source) if self.editable else None]
+        root = self.options.build_dir or cache_root() / "b"
+        return root.expanduser().resolve() / hashlib.sha256(ascii(facts).encode()).hexdigest()[:6]
+
+    @property
+    def case(self) -> Case:
+        clones = not self.source and any(pin.is_git for pin in self.pins.values())
+        sccache = self.options.sccache and "--sccache" in self.needs.flags
+        return Case(self.needs, self.platform, self.folder, self.checkout, clones, sccache)
+
+    @property
+    def unused_flags(self) -> set[str]:
+        flags = {"--blas", "--build-type", "--cuda-arch", "--define", "--sccache"}
+        return (flags if self.needs.cuda else flags | {"--cuda-provider"}) - {*self.needs.flags}
+
+    @property
+    def cuda_provider(self) -> str:
+        possible = [c for c in CUDA_PROVIDERS if c == "system" or workspace_name(c, self.platform)]
+        chosen = self.options.cuda_provider or possible[0]
+        if chosen not in possible:
+            raise UsageError(
+                f"--cuda-provider {chosen} has no toolkit for {self.platform}. "
+                f"Choose {' or '.join(possible)}."
+            )
+        return chosen
+
+    def function(self, name: str) -> Callable[..., Any]:
+        function: Callable[..., Any] | None = self._script.get(name)
+        if not function:
+            raise UsageError(f"{self.recipe_dir / 'source.py'} has no function `{name}`.")
+        return function
+
+    @cached_property
+    def _script(self) -> dict[str, Any]:
+        script = self.recipe_dir / "source.py"
+        if self.pins and not script.is_file():
+            raise UsageError(f"{script} is missing.")
+        return runpy.run_path(str(script))

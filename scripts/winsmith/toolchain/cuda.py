@@ -1,0 +1,53 @@
+"""A CUDA toolkit on disk, laid out by conda or by NVIDIA's installer."""
+
+import json
+import re
+from dataclasses import dataclass
+from pathlib import Path
+
+from winsmith.errors import WinsmithError
+from winsmith.files import read_text
+from winsmith.platforms import Platform
+
+
+@dataclass(frozen=True)
+class Cuda:
+    root: Path
+    libraries: Path  # the folder of the target's import libraries
+    version: str  # major.minor, as the headers give it
+
+    @property
+    def nvcc(self) -> Path:
+        return self.root / "bin" / "nvcc.exe"
+
+    @property
+    def release(self) -> str | None:
+        """The toolkit's version with its patch number, where the installation records one."""
+        for record in self.root.parent.glob("conda-meta/cuda-toolkit-[0-9]*.json"):
+            return record.name.split("-")[2]
+        if (record := self.root / "version.json").is_file():
+            try:
+                return ".".join(json.loads(read_text(record))["cuda"]["version"].split(".")[:3])
+            except (ValueError, KeyError, TypeError, AttributeError) as error:
+                raise WinsmithError(f"{record} gives no version of CUDA.") from error
+        return None
+
+
+def find_cuda(folder: Path, target: Platform) -> Cuda:
+    """The toolkit whose nvcc.exe lies in `folder`, which is a conda prefix or its root."""
+    roots = [root for root in (folder / "Library", folder) if (root / "bin/nvcc.exe").is_file()]
+    if not roots:
+        raise WinsmithError(f"{folder} is not a CUDA toolkit: it has no bin\\nvcc.exe.")
+    root = roots[0]
+    # Some conda packages leave out the machine's folder. The other machine's is never taken.
+    places = (root / "lib" / target.msvc_arch, root / "lib")
+    libraries = next((place for place in places if (place / "cudart.lib").is_file()), None)
+    if not libraries:
+        raise WinsmithError(f"the CUDA toolkit has no {places[0] / 'cudart.lib'} for {target}.")
+    header = root / "include" / "cuda.h"
+    text = header.read_bytes() if header.is_file() else b""
+    number = re.search(rb"#\s*define\s+CUDA_VERSION\s+(\d+)", text)
+    if not number:
+        raise WinsmithError(f"{header} is missing, or defines no CUDA_VERSION.")
+    major, rest = divmod(int(number[1]), 1000)
+    return Cuda(root, libraries, f"{major}.{rest // 10}")

@@ -1,0 +1,84 @@
+"""The toolchain workspaces in envs/: which one serves a target, and installing it."""
+
+import re
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from winsmith import environments
+from winsmith.console import say
+from winsmith.environments import Environment, Locations
+from winsmith.environments.locking import require_platform
+from winsmith.environments.manifest import MANIFEST
+from winsmith.errors import UsageError, WinsmithError
+from winsmith.files import read_toml
+from winsmith.paths import DATA
+from winsmith.platforms import Platform
+from winsmith.prefix import UnsolvableError
+
+
+@dataclass(frozen=True)
+class Toolchain:
+    prefix: Path
+    settings: dict[str, Any]  # the manifest's [tool.winsmith]
+
+    @property
+    def library(self) -> Path:
+        return self.prefix / "Library"
+
+
+def workspace_name(kind: str, platform: Platform) -> str | None:
+    name: str | None = read_toml(DATA / "toolchains.toml").get(kind, {}).get(platform.subdir)
+    return name
+
+
+def install(
+    kind: str, platform: Platform, output: Path, *, python: str | None, libraries: bool = False
+) -> Toolchain:
+    """With `python`, that version takes the place of the manifest's.
+
+    `libraries` adds the gigabytes that a manifest lists apart, since few builds need them.
+    """
+    name = workspace_name(kind, platform)
+    if not name:
+        raise UsageError(f"there is no {kind} toolchain for {platform}.")
+    environment = environments.find(name)
+    settings = read_toml(environment.folder / MANIFEST).get("tool", {}).get("winsmith", {})
+    more = settings.get("libraries", []) if libraries else []
+    environment = _with_specs(environment, platform, [f"python {python}.*"] * bool(python) + more)
+    recipes, locations = settings.get("recipes", []), Locations(output=output)
+    names = [*recipes, *map(_name, more)]
+    built_here = recipes and not locations.chosen(environments.OWN_CHANNEL)
+    advice = f"winsmith build {' '.join(names)} --platform {platform}"
+    if built_here and not (output / platform.subdir / "repodata.json").is_file():
+        raise UsageError(f"{name} is made of our own packages. Build them first: {advice}")
+    try:
+        return Toolchain(environments.cached_prefix(environment, platform, locations), settings)
+    except UnsolvableError as error:
+        hint = f"\nIf our own packages are missing, build them first: {advice}" * bool(built_here)
+        raise WinsmithError(f"{environment.name}: {error}{hint}") from error
+    except UsageError:
+        raise
+    except WinsmithError as error:
+        # A toolkit is gigabytes of downloads. The failed install has removed its own files.
+        say(f"{error}\nTrying once more.")
+        return Toolchain(environments.cached_prefix(environment, platform, locations), settings)
+
+
+def _with_specs(environment: Environment, platform: Platform, wanted: list[str]) -> Environment:
+    require_platform(environment, platform.subdir)
+    request = environment.requests[platform.subdir]
+    if {*wanted} <= {*request.specs}:
+        return environment
+    specs = list({_name(spec): spec for spec in [*request.specs, *wanted]}.values())
+    # The lock answers another request, so the folder is one that has no lock.
+    return replace(
+        environment,
+        folder=environment.folder / "unlocked",
+        requests={platform.subdir: replace(request, specs=specs)},
+        unlocked={platform.subdir: "it was asked for other packages"},
+    )
+
+
+def _name(spec: str) -> str:
+    return re.split(r"[\s\[=<>]", spec.rpartition("::")[2])[0]
