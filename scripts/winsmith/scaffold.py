@@ -55,7 +55,7 @@ def add_recipe(wanted: Requirement, index: str, platform: Platform | None, recip
         "format": pins.FORMAT,
         "hashes": {filename: hash_of(file) for filename, file in files.items()},
         "refused": [p for p in PLATFORMS if p not in served],
-        "needs": _needs(wheel, sample, python),
+        "needs": _needs(wheel, [platform] if platform else served, python),
         "about": _about(wheel),
         "modules": _modules(wheel),
     }
@@ -85,11 +85,22 @@ def _yaml_text(text: str) -> str:
     return text if plain and yaml.safe_load(text) == text else json.dumps(text, ensure_ascii=False)
 
 
-def _needs(wheel: Wheel, platform: Platform, python: str) -> list[str]:
-    """The recipes at hand that make one of the wheel's dependencies."""
-    names = {conda_name(r.name) for r in for_target(wheel.requirements, platform, python)}
-    recipes = all_recipes().values()
-    return [r.name for r in recipes if r.platforms == list(PLATFORMS) and names & r.sections.keys()]
+def _needs(wheel: Wheel, platforms: list[Platform], python: str) -> dict[str, Platform | None]:
+    """The recipes at hand that make a dependency, each with its platform if it serves only one."""
+    needs = {}
+    for recipe in all_recipes().values():
+        helps = [
+            platform
+            for platform in platforms
+            if platform in recipe.platforms
+            and any(
+                conda_name(requirement.name) in recipe.sections
+                for requirement in for_target(wheel.requirements, platform, python)
+            )
+        ]
+        if helps:
+            needs[recipe.name] = helps[0] if len(helps) == 1 else None
+    return needs
 
 
 def _about(wheel: Wheel) -> dict[str, str]:

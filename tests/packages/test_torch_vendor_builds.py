@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from support import linker, stand_ins, windows
+from support import linker, readme, stand_ins, windows
 from support.tiny_packages import add_package, index_folder
 from support.wheels import conda_files, conda_json, make_wheel
 from winsmith import prefix
@@ -80,12 +80,16 @@ def verify(winsmith, platform, vendor):
         assert row["variant"] == "cpu" or any(
             "gpu" in n and r == "not run" for n, r in results.items()
         )
+    # win-64's CPU wheel is real in test_torch.py.
+    readme.confirm([row for row in rows if row["variant"] != "cpu" or platform == WIN_ARM64])
     return rows
 
 
 def picked(platform, vendor, spec="pytorch", **virtual):
     channels = [Path("output"), vendor, *windows.extra_channels(platform), "conda-forge"]
-    return {r.name.normalized: r for r in prefix.solve([spec], channels, platform, virtual)}
+    return {
+        r.name.normalized: r.file_name for r in prefix.solve([spec], channels, platform, virtual)
+    }
 
 
 def test_win_64(winsmith, index, tmp_path):
@@ -98,11 +102,11 @@ def test_win_64(winsmith, index, tmp_path):
     )
     assert winsmith("build", "triton-xpu", "--platform", "win-64").code == 0
 
-    assert picked(WIN_64, vendor)["pytorch"].build.startswith("cpu_mkl_py313_h")
-    assert picked(WIN_64, vendor, __cuda="12.9")["pytorch"].build.startswith("cpu_")
+    assert picked(WIN_64, vendor)["pytorch"].startswith("pytorch-2.16.0-cpu_mkl_py313_h")
+    assert picked(WIN_64, vendor, __cuda="12.9")["pytorch"].startswith("pytorch-2.16.0-cpu_")
     with_driver = picked(WIN_64, vendor, "torch", __cuda="13.4")
-    assert with_driver["pytorch"].build.startswith("cuda134_mkl_py313_h")
-    assert str(with_driver["cuda-cupti"].version) == "13.4.58"
+    assert with_driver["pytorch"].startswith("pytorch-2.16.0-cuda134_mkl_py313_h")
+    assert with_driver["cuda-cupti"].startswith("cuda-cupti-13.4.58-")
     assert "triton-xpu" in picked(WIN_64, vendor, "pytorch * xpu_*")
 
     (cuda,) = Path("output/win-64").glob("libtorch-*-cuda134_*")
@@ -129,6 +133,6 @@ def test_win_64(winsmith, index, tmp_path):
 def test_win_arm64(winsmith, index, tmp_path, variant):
     vendor = vendor_channel(tmp_path / "vendor", WIN_ARM64)
     build_torch(winsmith, index, WIN_ARM64, variant)
-    assert "_generic_py314_h" in picked(WIN_ARM64, vendor, __cuda="13.4")["pytorch"].build
+    assert "_generic_py314_h" in picked(WIN_ARM64, vendor, __cuda="13.4")["pytorch"]
     (row,) = verify(winsmith, WIN_ARM64, vendor)
     assert "base channel: vendor" in row["notes"]

@@ -25,6 +25,7 @@ LEVEL = 7
 _EPOCH = 1_577_836_800  # 2020-01-01
 _THREADS = 2  # any number gives the same bytes; each one costs memory
 _CHUNK = 1 << 20
+_INSTALLER = b"conda\n"
 _INDEX_KEYS = ("name", "version", "build", "build_number", "license", "track_features")
 _ABOUT_KEYS = ("home", "dev_url", "doc_url", "license", "summary", "description")
 
@@ -54,6 +55,8 @@ def normalize(
     ):
         files = _members(old_info) | _members(content)
         info = {n: b"".join(files.pop(n)[1]) for n in list(files) if n.startswith("info/")}
+        # Each builder rewrites this file its own way, after RECORD has taken its hash.
+        files |= {n: (len(_INSTALLER), [_INSTALLER]) for n in files if _is_installer(n)}
         info = _canonical_info(info, platform, extra)
         info |= {f"info/recipe/{name}": data for name, data in recipe.items()}
         archive.writestr(_zip_entry("metadata.json"), '{"conda_pkg_format_version":2}')
@@ -106,10 +109,7 @@ def _canonical_info(
         "about": {key: about[key] for key in _ABOUT_KEYS if about.get(key)} | {"extra": extra},
         "paths": {
             "paths_version": 1,
-            "paths": [
-                {key: entry[key] for key in ("_path", "path_type", "sha256", "size_in_bytes")}
-                for entry in sorted(paths["paths"], key=lambda entry: entry["_path"])
-            ],
+            "paths": sorted(map(_path_entry, paths["paths"]), key=lambda entry: entry["_path"]),
         },
     }
     exports = json.loads(info.get("info/run_exports.json", b"{}"))
@@ -124,6 +124,19 @@ def _canonical_info(
         f"info/{name}.json": json.dumps(document, indent=1, sort_keys=True).encode()
         for name, document in documents.items()
     }
+
+
+def _is_installer(path: str) -> bool:
+    return path.endswith(".dist-info/INSTALLER") and path.count("/") == 3
+
+
+def _path_entry(entry: dict[str, Any]) -> dict[str, Any]:
+    if _is_installer(entry["_path"]):
+        entry |= {
+            "sha256": hashlib.sha256(_INSTALLER).hexdigest(),
+            "size_in_bytes": len(_INSTALLER),
+        }
+    return {key: entry[key] for key in ("_path", "path_type", "sha256", "size_in_bytes")}
 
 
 def _specs(specs: list[str] | None) -> list[str]:

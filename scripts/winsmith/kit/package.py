@@ -91,7 +91,7 @@ class Package:
         metadata = self._files[f"{info}/METADATA"]
         ignored = self._settings["ignore"]
         metadata.write_bytes(dist_info.without_unseen_requirements(metadata.read_bytes(), ignored))
-        self.write(f"{info}/INSTALLER", "conda")
+        self.write(f"{info}/INSTALLER", "conda\n")
         if entry_points := self._files.get(f"{info}/entry_points.txt"):
             for name, program in launchers(entry_points.read_text("utf-8"), self.platform):
                 self.write(f"Scripts/{name}", program)

@@ -1,0 +1,1 @@
+"""Measures winsmith beside its peers: `pixi run bench`."""

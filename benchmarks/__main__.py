@@ -1,0 +1,117 @@
+import argparse
+import subprocess
+import sys
+import time
+from collections.abc import Callable
+from pathlib import Path
+
+from benchmarks import growth, peers
+from benchmarks.measure import Cost, measure
+from winsmith import prefix
+from winsmith.build import rattler_build
+from winsmith.build.inputs import choose_inputs
+from winsmith.build.target import make_target
+from winsmith.files import work_folder
+from winsmith.platforms import WIN_64
+from winsmith.recipe import find_target
+from winsmith.runner import runner_for
+
+WINSMITH = [sys.executable, "-m", "winsmith"]
+BUILD = [*WINSMITH, "build", "--platform", "win-64"]
+
+
+def report(work: str, cost: Cost, packages: Path | None = None) -> None:
+    size = sum(file.stat().st_size for file in packages.rglob("*.conda")) if packages else 0
+    megabytes = f"{size / 1e6:.1f}" if size else ""
+    figures = f"{cost.cpu:.2f} | {cost.wall:.2f} | {cost.memory / 1e6:.0f} | {megabytes}"
+    print(f"| {work} | {figures} |", flush=True)
+
+
+def wheel_of(package: str) -> Path:
+    """Downloaded here, so that no measurement includes it."""
+    target = make_target(find_target(package)[0], WIN_64, packages=[package])
+    return choose_inputs(target, [], locked=True)[target.projects[0]].fetch()
+
+
+def median(command: list[str | Path]) -> Cost:
+    return sorted((measure(command) for _ in range(3)), key=lambda cost: cost.cpu)[1]
+
+
+def ours() -> None:
+    wheel = wheel_of("libtorch")
+    with work_folder() as work:
+        report("`winsmith build torch`", measure([*BUILD, "torch", "--output", work]), work)
+        report("The same again", median([*BUILD, "torch", "--output", work]))
+    with work_folder() as work:
+        report("The floor: unzip, tar, zstd 9", peers.floor(wheel, work), work)
+    report("`winsmith --help`", median([*WINSMITH, "--help"]))
+
+
+def check() -> None:
+    wheel = wheel_of("libtorch")
+    report("`winsmith check`, torch wheel", median([*WINSMITH, "check", wheel]))
+    flags = ["show", "--ignore-existing", "--analyze-existing"]
+    report("`delvewheel show`, torch wheel", median([peers.from_pypi("delvewheel"), *flags, wheel]))
+
+
+def packagers() -> None:
+    wheel = wheel_of("libtorch")
+    for name, peer in (
+        ("Plain rattler-build recipe, defaults", peers.plain_rattler_build),
+        ("Plain rattler-build recipe, our zstd level", peers.plain_rattler_build_at_our_level),
+        ("whl2conda, defaults", peers.whl2conda),
+        ("conda-build, our zstd level", peers.conda_build),
+    ):
+        with work_folder() as work:
+            try:
+                report(name, peer(wheel, work), work)
+            except subprocess.CalledProcessError as error:
+                print(f"| {name} | failed | | | |")
+                print(error.output.decode(errors="replace"), file=sys.stderr)
+
+
+def scaling() -> None:
+    for files, megabytes in ((2000, 50), (20000, 50), (2000, 500)):
+        with work_folder() as work:
+            wheel = growth.write_project(work, files, megabytes)
+            size = f"{files:,} files, {megabytes} MB"
+            report(f"`build`, {size}", measure([*BUILD, "grown", "--wheel", wheel], cwd=work))
+            report(f"`check`, {size}", measure([*WINSMITH, "check", wheel]))
+
+
+def cudnn() -> None:
+    wheel = wheel_of("libcudnn")
+    with work_folder() as work:
+        report("`winsmith build libcudnn`", measure([*BUILD, "libcudnn", "--output", work]), work)
+        report(f"`winsmith check`, {wheel.name}", measure([*WINSMITH, "check", wheel]))
+
+
+def first_import() -> None:
+    """The first run writes the .pyc files that the second one finds."""
+    runner = runner_for(WIN_64)
+    with work_folder() as work:
+        measure([*BUILD, "torch", "--output", work / "o"])
+        records = prefix.solve(["pytorch"], [work / "o", prefix.BASE_CHANNEL], WIN_64)
+        prefix.install(records, work / "p", WIN_64)
+        # Reads the DLLs once, and writes nothing, so that only compiling differs below.
+        runner.run(["python", "-B", "-c", "import torch"], prefix=work / "p", timeout=600)
+        for name in ("without .pyc files", "with .pyc files"):
+            started = time.perf_counter()
+            done = runner.run(["python", "-c", "import torch"], prefix=work / "p", timeout=600)
+            wall = "failed" if done.returncode else f"{time.perf_counter() - started:.2f}"
+            print(f"| `import torch` {name} ({runner.name}) | | {wall} | | |", flush=True)
+
+
+def main() -> None:
+    functions: list[Callable[[], None]] = [ours, check, packagers, scaling, cudnn, first_import]
+    groups = {function.__name__: function for function in functions}
+    parser = argparse.ArgumentParser(prog="pixi run bench")
+    parser.add_argument("groups", nargs="*", choices=list(groups), help="default: all")
+    chosen = parser.parse_args().groups or groups
+    rattler_build.program()
+    print("| Work | CPU s | Wall s | Peak MB | Size MB |\n|---|--:|--:|--:|--:|")
+    for name in chosen:
+        groups[name]()
+
+
+main()

@@ -1,0 +1,39 @@
+"""winsmith as people install it: outside the checkout, with no rattler-build at hand."""
+
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from support.wheels import make_wheel
+from winsmith.tools import find_program, tool
+
+pytestmark = pytest.mark.integration
+
+ROOT = Path(__file__).parents[1]
+
+
+@pytest.mark.parametrize("origin", ["wheel", pytest.param("git", marks=pytest.mark.slow)])
+def test_an_installed_copy_builds_in_an_empty_folder(tmp_path, origin):
+    uv, venv, empty = tool("uv", ["uv"]), tmp_path / "vénv 1", tmp_path / "ëmpty folder"
+    source = f"git+{ROOT.as_uri()}"
+    if origin == "wheel":
+        subprocess.run([uv, "build", "-q", "--wheel", "-o", tmp_path, ROOT], check=True)
+        (source,) = tmp_path.glob("winsmith-*.whl")
+    subprocess.run([uv, "venv", "-q", "--python", sys.executable, venv], check=True)
+    subprocess.run([uv, "pip", "install", "-q", "--python", venv, source], check=True)
+    empty.mkdir()
+    wheel = make_wheel(tmp_path, "torch", "2.16.0", stand_in=True)
+    path = [
+        folder
+        for folder in os.environ["PATH"].split(os.pathsep)
+        if not list(Path(folder).glob("rattler-build*")) and not folder.startswith(sys.prefix)
+    ]
+    env = os.environ | {"WINSMITH_CACHE": str(tmp_path / "cäche 1"), "PATH": os.pathsep.join(path)}
+    winsmith = find_program("winsmith", venv)
+    for arguments in (["build", "torch", "--wheel", wheel], ["env", "list"]):
+        subprocess.run([winsmith, *arguments], cwd=empty, env=env, check=True)
+    built = sorted(package.name.split("-")[0] for package in empty.glob("output/*/*.conda"))
+    assert built == ["libtorch", "pytorch", "torch"]
