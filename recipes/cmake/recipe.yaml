@@ -25,3 +25,9 @@ extra:
       - name: Program
         install: [cmake]
         script: smoke.py
+    check:
+      cmake:
+        exempt:
+          - rule: build-path
+            path: Library/share/cmake-*/Modules/FindDoxygen.cmake
+            reason: The path is an example in the module's documentation.

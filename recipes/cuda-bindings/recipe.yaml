@@ -52,6 +52,7 @@ about:
 
 extra:
   winsmith:
+    variants: [cuda]
     needs:
       - recipe: cuda-nvrtc
       - {recipe: numpy, platform: win-arm64}

@@ -214,6 +214,7 @@ about:
 
 extra:
   winsmith:
+    variants: [cuda]
     packages:
       cuda-cudart: {wheel: nvidia-cuda-runtime, python: false}
       cuda-cudart-dev: {wheel: nvidia-cuda-runtime, python: false}

@@ -23,6 +23,8 @@ about:
 
 extra:
   winsmith:
+    refuse:
+      win-64: conda-forge has numpy for it, and this one would hide that.
     packages:
       numpy: {wheel: numpy}
     verify:
