@@ -51,13 +51,10 @@ async def install():
         platform=rattler.Platform(subdir), execute_link_scripts=False, client=client,
     )
 
-status = 0
 try:
     asyncio.run(install())
 except Exception as error:
-    print(error, file=sys.stderr, flush=True)
-    status = 1
-os._exit(status)  # rattler's threads can crash an interpreter that is shutting down
+    sys.exit(str(error))
 """
 
 
@@ -71,7 +68,9 @@ def say(message: str) -> None:
 
 def run(command: list[str | Path], failure: str) -> str:
     """The command's output. Its errors go straight to the user."""
-    done = subprocess.run(list(map(str, command)), stdout=subprocess.PIPE, check=False)
+    # pip is never asked to change the user's own Python, so this guard of theirs isn't needed.
+    env = {**os.environ, "PIP_REQUIRE_VIRTUALENV": "false"}
+    done = subprocess.run(list(map(str, command)), stdout=subprocess.PIPE, env=env, check=False)
     if done.returncode:
         raise SetupError(failure)
     return done.stdout.decode("utf-8", "replace")

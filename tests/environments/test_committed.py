@@ -7,10 +7,11 @@ from pathlib import Path
 
 import pytest
 
-from support.built import torch_channel
+from support.built import run_winsmith, torch_channel
 from winsmith.environments import tools_lock
 from winsmith.environments.catalog import local_environments
 from winsmith.environments.lockfile import read_lock
+from winsmith.paths import cache_dir
 
 ROOT = Path(__file__).resolve().parents[2]
 RELOCK = "Run `pixi run env lock`, or `python scripts/bootstrap.py env lock`, and commit the locks."
@@ -87,5 +88,17 @@ def test_a_lock_names_the_bytes_that_a_fresh_build_gives(winsmith, tmp_path, nam
 
     outcome = winsmith("env", "install", name, tmp_path / "env", *options)
 
-    assert outcome.code == 0, f"{outcome.err}Run `pixi run build-torch`. Then: {RELOCK}"
+    assert outcome.code == 0, f"{outcome.err}Run `pixi run relock`, and commit the locks."
     assert (tmp_path / "env/Library/bin/torch_cpu.dll").is_file()
+
+
+@pytest.mark.integration
+def test_the_cuda_lock_names_the_bytes_that_a_fresh_build_gives(winsmith, tmp_path):
+    # The recipes' own tests build into this channel, so the work is done once.
+    options = ["--platform", "win-64", "--output", cache_dir("tests", "collection")]
+    run_winsmith("build", "cuda-bindings", "tvm", "--locked", *options)
+
+    outcome = winsmith("env", "install", "cuda-tvm", tmp_path / "env", *options)
+
+    assert outcome.code == 0, f"{outcome.err}Run `pixi run relock`, and commit the locks."
+    assert list((tmp_path / "env").glob("**/tvm_runtime_cuda.dll"))

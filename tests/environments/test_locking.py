@@ -171,6 +171,7 @@ def test_a_spec_keeps_to_its_channel(workspace, winsmith):
         (["demo", "--platform", "arm64"], 2, "demo has no win-arm64"),
         (["--channel", "conda-froge=base"], 2, "channels in use are: conda-forge, winsmith"),
         (["--channel", "conda-forge="], 2, "gives no folder or address"),
+        (["--channel", "base"], 2, "winsmith and conda-forge are both at"),
         (["--output", "unbuilt"], 1, "Run `winsmith build` first"),
     ],
 )

@@ -6,6 +6,7 @@ import re
 import shlex
 import shutil
 import subprocess
+import sysconfig
 import venv
 from pathlib import Path
 
@@ -21,8 +22,18 @@ ROOT = Path(__file__).resolve().parents[2]
 BLOCK = re.compile(r"(?:`([^`\n]+)`:\n\n)?```(\w+)\n(.*?)```", re.DOTALL)
 
 
-@pytest.mark.integration
-def test_the_guide_leads_to_a_job_that_runs_torch_from_the_teams_bucket(tmp_path, monkeypatch):
+# CI runs these elsewhere: `torch_channel` verifies, and test_distribution.py installs winsmith.
+COSTLY = ("python -m pip install ./winsmith", "winsmith verify")
+
+
+@pytest.mark.parametrize(
+    "skipped",
+    [
+        pytest.param(COSTLY, id="verified already", marks=pytest.mark.integration),
+        pytest.param((), id="every command", marks=pytest.mark.slow),
+    ],
+)
+def test_the_guide_leads_to_a_job_that_runs_torch_from_the_bucket(tmp_path, monkeypatch, skipped):
     runner = windows.runner(WIN_64)
     team, job = tmp_path / "team", tmp_path / "job"
     for name in ("scripts", "recipes", "envs"):
@@ -31,12 +42,15 @@ def test_the_guide_leads_to_a_job_that_runs_torch_from_the_teams_bucket(tmp_path
         shutil.copy(ROOT / name, team / "winsmith")
     # `winsmith build` finds these up to date, which saves a second build of the same bytes.
     shutil.copytree(torch_channel(), team / "output")
-    venv.create(tmp_path / "venv", with_pip=True)
-    programs = tmp_path / "venv" / ("Scripts" if os.name == "nt" else "bin")
-    monkeypatch.setenv("PIP_COMPILE", "no")
+    programs = Path(sysconfig.get_path("scripts"))
+    if not skipped:
+        venv.create(tmp_path / "venv", with_pip=True)
+        programs = tmp_path / "venv" / ("Scripts" if os.name == "nt" else "bin")
     printed = []
 
     def run(line, folder):
+        if line in skipped:
+            return
         program, *arguments = shlex.split(line)
         if program.endswith(".exe"):
             done = runner.run([folder / program, *arguments], cwd=folder, timeout=300)

@@ -175,6 +175,8 @@ def _out_of_date(name: str, reasons: list[str]) -> WinsmithError:
 def _install(args: Namespace, locations: Locations) -> int:
     with ExitStack() as stack:
         if args.name.lower().endswith(".zip"):
+            if args.channel:
+                raise UsageError("a pack holds its own channels. Leave out --channel.")
             environment, locations = stack.enter_context(unpacked(Path(args.name)))
         else:
             environment = _find(args.name, locations)

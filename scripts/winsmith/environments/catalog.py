@@ -1,6 +1,7 @@
 """Finding an environment by its name or its path."""
 
 import shutil
+from dataclasses import replace
 from pathlib import Path
 
 from winsmith.environments.manifest import MANIFEST, Environment, read_manifest
@@ -32,14 +33,15 @@ def find(name: str) -> Environment:
             f"unknown environment {name!r}. Give a folder that holds a {MANIFEST}, "
             f"or one of: {', '.join(sorted(folders))}."
         )
-    return read_manifest(folder.resolve())
+    # Messages name the environment in commands to run next, so it keeps the user's spelling.
+    return replace(read_manifest(folder.resolve()), name=name)
 
 
 def editable(environment: Environment) -> Environment:
     """An environment that came with an installed winsmith is copied to ./envs to be changed."""
     if not environment.folder.is_relative_to(DATA.parent):
         return environment
-    copy = Path("envs", environment.name).resolve()
+    copy = Path("envs", environment.folder.name).resolve()
     shutil.copytree(environment.folder, copy, dirs_exist_ok=True)
     return read_manifest(copy)
 

@@ -66,7 +66,7 @@ def install(
         # rattler unlinks before it has fetched. A trial keeps a failure away from a good prefix.
         with scratch_folder() as trial:
             _link(packages, addresses, trial, target)
-    is_new = not marker.exists()
+    is_new, existed = not marker.exists(), prefix.exists()
     if is_new:
         write_text(marker, "")
     try:
@@ -74,6 +74,8 @@ def install(
     except WinsmithError:
         if is_new:
             shutil.rmtree(prefix, ignore_errors=True)
+        if existed:
+            prefix.mkdir(exist_ok=True)
         raise
     write_text(marker, contents)
     return packages

@@ -21,6 +21,11 @@ def solve(
 ) -> list[Package]:
     """Packages in `keep` stay if they fit, and if their channel still has them."""
     for name, address in addresses.items():
+        if twin := next((n for n in addresses if n != name and addresses[n] == address), None):
+            raise UsageError(
+                f"{name} and {twin} are both at {address}, so a lock couldn't tell which of "
+                "them a package is from. They may share a place only to install."
+            )
         if (folder := folder_of(address)) and not (folder / "noarch" / "repodata.json").is_file():
             advice = " Run `winsmith build` first, or pass --channel." * (name == OWN_CHANNEL)
             raise prefix.UnsolvableError(f"there is no channel at {folder}.{advice}")
@@ -36,7 +41,7 @@ async def _solve(
     request: Request, platform: str, addresses: Mapping[str, str], keep: Sequence[Package]
 ) -> list[Package]:
     gateway = rattler.Gateway(cache_dir("repodata"), client=prefix.client())
-    channels = [rattler.Channel(address) for address in dict.fromkeys(addresses.values())]
+    channels = [rattler.Channel(address) for address in addresses.values()]
     subdirs = [rattler.Subdir(platform), rattler.Subdir("noarch")]
     names = [package.name_version_build[0] for package in keep]
     # A channel's index may name further channels to read. Only the manifest may do that.

@@ -18,7 +18,7 @@ from packaging.utils import canonicalize_name
 
 from winsmith.console import say
 from winsmith.environments.lockfile import FORMAT, json_lines, read_document
-from winsmith.errors import WinsmithError
+from winsmith.errors import UsageError, WinsmithError
 from winsmith.files import read_text, read_toml, write_text
 from winsmith.redact import redact
 from winsmith.tools import tool
@@ -82,9 +82,10 @@ def _read(root: Path) -> dict[str, Any]:
 
 
 def _request(root: Path) -> dict[str, Any]:
-    pixi, project = read_toml(root / "pixi.toml"), read_toml(root / "pyproject.toml")["project"]
+    pixi, python = read_toml(root / "pixi.toml"), read_toml(root / "pyproject.toml")
+    workspace, project = pixi.get("workspace", {}), python.get("project", {})
     request = {
-        **{f"{key} in pixi.toml": pixi["workspace"].get(key) for key in ("channels", "platforms")},
+        **{f"{key} in pixi.toml": workspace.get(key) for key in ("channels", "platforms")},
         **{f"{key} in pixi.toml": pixi.get(key) for key in _PIXI_KEYS},
         **{f"{key} in pyproject.toml": project.get(key) for key in _PROJECT_KEYS},
     }
@@ -102,7 +103,10 @@ def _solve(root: Path, old: dict[str, Any]) -> dict[str, Any]:
             shutil.copy(file, folder)
         if old:
             bootstrap = runpy.run_path(str(root / "scripts" / "bootstrap.py"))
-            channel = bootstrap["channel_address"](pixi, folder)
+            try:
+                channel = bootstrap["channel_address"](pixi, folder)
+            except bootstrap["SetupError"] as error:
+                raise UsageError(str(error)) from error
             # pixi keeps locked versions only if they came from the index that it is about to use.
             index = pypi_simple.PYPI_SIMPLE_ENDPOINT.rstrip("/")
             write_text(folder / "pixi.lock", bootstrap["pixi_lock"](old, channel, folder, index))
