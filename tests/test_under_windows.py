@@ -41,8 +41,8 @@ NOT_IMPORTED = re.compile(r"mypy|ruff|pytest-xdist|types-.*|.*-stubs|.*-types")
 @pytest.mark.skipif(sys.platform == "win32", reason="they have just run on Windows itself")
 def test_the_unit_tests_pass_with_windows_python(tmp_path):
     runner = windows.runner(WIN_64)
-    if int(re.search(r"\d+", runner.notes[0])[0]) < 9:
-        unavailable(f"py-rattler needs Wine 9 or later, and PATH has {runner.notes[0]}")
+    if re.match(r"wine-[1-8]\.", runner.notes[0]):
+        unavailable(f"py-rattler needs Wine 9 or later, and this is {runner.notes[0]}")
     prefix = windows.python_prefix(WIN_64)
     # An environment of its own, so that the tests' subprocesses find the same packages.
     site = tmp_path / "Lib/site-packages"

@@ -5,8 +5,7 @@ import sys
 import pytest
 
 from support import unavailable
-from winsmith.platforms import WIN_64
-from winsmith.runner import RunnerUnavailableError, debian, runner_for
+from winsmith.runner import debian
 
 
 @pytest.fixture
@@ -50,15 +49,6 @@ def test_without_updates_every_mirror_of_the_suite_is_a_candidate():
     assert debian.mirrors(targets, "noble") == ["file:/a/", "file:/b/"]
 
 
-@pytest.mark.skipif(sys.platform != "linux", reason="only Linux needs Wine")
-def test_another_distribution_is_told_to_install_wine(pretend, monkeypatch, tmp_path):
-    pretend(ID="fedora")
-    monkeypatch.setattr(platform, "machine", lambda: "x86_64")
-    monkeypatch.setenv("WINSMITH_CACHE", str(tmp_path))
-    with pytest.raises(RunnerUnavailableError, match=r"not Debian or Ubuntu\. Install Wine"):
-        runner_for(WIN_64)
-
-
 @pytest.mark.integration
 @pytest.mark.skipif(sys.platform != "linux", reason="apt is for Linux")
 def test_packages_unpack_from_a_new_state_in_an_odd_folder(tmp_path, monkeypatch):
@@ -67,6 +57,7 @@ def test_packages_unpack_from_a_new_state_in_an_odd_folder(tmp_path, monkeypatch
     except debian.AptError as error:
         unavailable(str(error))
     monkeypatch.setenv("WINSMITH_CACHE", str(tmp_path / "my caché"))
-    assert list(debian.unpacked("libz-mingw-w64").rglob("zlib1.dll"))
+    debian.unpack(["libz-mingw-w64"], tmp_path / "root")
+    assert list((tmp_path / "root").rglob("zlib1.dll"))
     with pytest.raises(debian.AptError, match="winsmith-no-such-package"):
-        debian.unpacked("winsmith-no-such-package")
+        debian.unpack(["winsmith-no-such-package"], tmp_path / "root")

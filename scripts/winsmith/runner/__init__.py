@@ -33,19 +33,22 @@ def runner_for(platform: Platform) -> Runner:
 def _wine_runner(platform: Platform, wine_on_path: str | None, _cache: Path) -> Runner:
     from winsmith.runner.debian import AptError
     from winsmith.runner.private_wine import private_wine
-    from winsmith.runner.wine import Wine, WineRunner
+    from winsmith.runner.wine import Wine, WineRunner, is_old, version_of
 
     machine = host.machine()
     native = {"x86_64": WIN_64, "aarch64": WIN_ARM64}.get(machine)
     if native is None or (platform, native) == (WIN_64, WIN_ARM64):
         raise RunnerUnavailableError(f"Wine can't run {platform} programs on {machine}")
     # The machine's Wine is left alone on ARM64, where winsmith has to add to it.
-    if wine_on_path and platform == WIN_64:
-        return WineRunner(Wine(Path(wine_on_path)))
+    installed = Wine(Path(wine_on_path)) if wine_on_path and platform == WIN_64 else None
+    if installed and not is_old(version_of(installed.program)):
+        return WineRunner(installed)
     try:
         architecture = "amd64" if platform == WIN_64 else "arm64"
         return WineRunner(private_wine(architecture, emulated=platform != native))
-    except AptError as error:
+    except (AptError, OSError) as error:
+        if installed:
+            return WineRunner(installed)
         advice = " Install Wine 9 or later." if platform == WIN_64 else ""
         cause = str(error).rstrip(".")
         raise RunnerUnavailableError(

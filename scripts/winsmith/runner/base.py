@@ -89,8 +89,9 @@ class Runner(ABC):
         """The scripts run apart from the program, whose arguments so never pass through cmd."""
         # Paths travel in variables, since cmd reads a batch file in the console's code page.
         paths = {f"WINSMITH_SCRIPT_{n}": self.path(script) for n, script in enumerate(scripts)}
-        # `call` expands a second time, which would spoil a path that holds a percent sign.
-        calls = [f'call "%%{name}%%"' for name in paths]
+        # `call` expands twice, which would spoil a path that holds a percent sign. Wine 8 can't
+        # put an expansion off, so only such a path's is.
+        calls = [f'call "%%{n}%%"' if "%" in path else f'call "%{n}%"' for n, path in paths.items()]
         with tempfile.TemporaryDirectory() as temporary:
             folder = Path(temporary)
             before, after = folder / "before", folder / "after"

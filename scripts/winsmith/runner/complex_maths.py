@@ -14,11 +14,11 @@ from winsmith import pe
 from winsmith.paths import DATA
 from winsmith.runner import debian
 from winsmith.runner.base import RunnerUnavailableError
+from winsmith.toolchain.cross import CLANG
 from winsmith.tools import tool
 
 NOTE = "shim: C99 complex maths from musl, in place of Wine's stubs"
 SHIM = "api-ms-win-crt-math-l1-1-0.dll"
-_CLANG = ["clang 22.*", "lld 22.*", "llvm-tools 22.*"]
 # 32-bit ARM's headers have Windows' sizes for long and long double.
 _INCLUDES = (".", "arch/arm", "arch/generic", "src/include", "src/internal", "include")
 _FLAGS = (
@@ -61,4 +61,4 @@ def _compile(musl: Path, ucrtbase: Path, shim: Path) -> None:
     # The UCRT has these two only as inline functions.
     sources += [musl / "src/math/hypotf.c", musl / "src/math/fabsf.c", DATA / "wine-complex.c"]
     includes = [f"-I{folder}" for folder in _INCLUDES]
-    run(tool("clang", _CLANG), *_FLAGS, *includes, *sources, "shim.def", ucrtbase, "-o", shim)
+    run(tool("clang", CLANG), *_FLAGS, *includes, *sources, "shim.def", ucrtbase, "-o", shim)

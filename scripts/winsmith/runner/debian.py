@@ -71,11 +71,6 @@ def unpack(packages: Sequence[str], into: Path, architecture: str = "amd64") -> 
             _run(["dpkg-deb", "--extract", str(package), str(into)])
 
 
-def unpacked(package: str) -> Path:
-    """A cached folder that holds one binary package's files."""
-    return cached_folder("apt", f"{archive().suite}-{package}", lambda to: unpack([package], to))
-
-
 def source_archive(package: str) -> Path:
     """A source package's cached upstream tarball, which lacks the distribution's patches."""
 

@@ -27,7 +27,10 @@ exec {emulator}"$here/ld.so" --library-path "$here/../{triplet}" \\
 
 def private_wine(architecture: str, emulated: bool) -> Wine:
     """Wine for a Debian architecture, under QEMU if it is `emulated`."""
-    name = f"{debian.archive().suite}-{architecture}-{_LAYOUT}"
+    archive = debian.archive()
+    if emulated and archive.distribution != "debian":
+        raise debian.AptError("only Debian's mirrors serve the packages of both machines")
+    name = f"{archive.suite}-{architecture}-{_LAYOUT}"
     root = cached_folder("wine", name, lambda folder: _unpack(folder, architecture, emulated))
     program = root / "usr/lib/wine/wine64"
     if architecture == "amd64":
@@ -40,9 +43,9 @@ def private_wine(architecture: str, emulated: bool) -> Wine:
 def _unpack(root: Path, architecture: str, emulated: bool) -> None:
     triplet, loader = _LIBRARIES[architecture]
     programs, libraries = root / "usr/lib/wine", root / "usr/lib" / triplet
-    libraries.mkdir(parents=True)
-    (root / "lib").symlink_to("usr/lib")
     debian.unpack(_PACKAGES, root, architecture)
+    if (older_place := root / "lib" / triplet).is_dir():
+        shutil.copytree(older_place, libraries, symlinks=True, dirs_exist_ok=True)
     shutil.copy(libraries / loader, programs / "ld.so")
     # An empty file keeps the machine's FreeType out: with it, Wine once started processes
     # without end.
@@ -54,7 +57,9 @@ def _unpack(root: Path, architecture: str, emulated: bool) -> None:
         complex_maths.add_to_wine(libraries / "wine/aarch64-windows", root / complex_maths.SHIM)
     emulator = ""
     if emulated:
-        shutil.copy(debian.unpacked("qemu-user") / "usr/bin/qemu-aarch64", programs / "qemu")
+        debian.unpack(["qemu-user"], root / "qemu")
+        (root / "qemu/usr/bin/qemu-aarch64").rename(programs / "qemu")
+        shutil.rmtree(root / "qemu")
         version = subprocess.check_output([programs / "qemu", "--version"], encoding="utf-8")
         (root / "qemu-version").write_text(version.splitlines()[0], encoding="utf-8")
         emulator = '"$here/qemu" -cpu neoverse-n1 '

@@ -34,12 +34,10 @@ _NATIVE_FIRST = (
     "ucrtbase,vcruntime140,vcruntime140_1,msvcp140,msvcp140_1,msvcp140_2,"
     "msvcp140_atomic_wait,msvcp140_codecvt_ids,vcomp140,concrt140"
 )
-# The server writes the registry as it ends, and the supervisor mustn't end it first.
-_BOOT_SCRIPT = """set -e
-"$0" wineboot --init
-"$0" winecfg -v win10
-"$0" wineboot --kill --shutdown
-until grep -qs CurrentBuild system.reg && [ -s user.reg ]; do sleep 0.2; done
+# The server writes the registry as it ends. It holds standard error open, so `cat` waits for that.
+_BOOT_SCRIPT = """
+{ "$0" wineboot --init && "$0" winecfg -v win10 && touch booted; } 2>&1 | cat >&2
+rm booted && test -s system.reg
 """
 _FONT_COMPLAINT = re.compile(r"Wine cannot find the FreeType font library\.(?:.*\n){4}")
 
@@ -57,9 +55,9 @@ class WineRunner(Runner):
         super().__init__(wine.name)
         self._wine = wine.program
         self._system_dlls = wine.system_dlls
-        self.version = self._ask_version()
-        self.notes += [self.version, *wine.notes]
-        identity = f"{_LAYOUT} {wine.program} {self.version} {os.getuid()}".encode()
+        self._version = version_of(wine.program)
+        self.notes += [self._version, *wine.notes]
+        identity = f"{_LAYOUT} {wine.program} {self._version} {os.getuid()}".encode()
         key = hashlib.sha256(identity).hexdigest()[:8]
         self._template = cached_folder("wine", f"prefix-{key}", self._boot)
 
@@ -71,6 +69,7 @@ class WineRunner(Runner):
     ) -> Completed:
         # Intel's OpenMP asks for processor groups in a way that Wine doesn't answer.
         env = {"KMP_AFFINITY": "disabled", "TEMP": r"C:\Temp", "TMP": r"C:\Temp", **env}
+        env.pop("TMPDIR", None)  # Debian's Wine aborts when it is set.
         renamed = {f"WINE{k}" if k in _RENAMED else k: value for k, value in env.items()}
         with tempfile.TemporaryDirectory(prefix="run-", dir=cache_dir("wine")) as temporary:
             scratch = Path(temporary)
@@ -87,17 +86,8 @@ class WineRunner(Runner):
                 _remove_server_socket(scratch)
         return replace(done, stderr=_FONT_COMPLAINT.sub("", done.stderr))
 
-    def _ask_version(self) -> str:
-        try:
-            done = run_contained([str(self._wine), "--version"], env=os.environ, timeout=60)
-        except WinsmithError as error:
-            raise RunnerUnavailableError(str(error)) from error
-        if done.returncode or not done.stdout.strip():
-            raise RunnerUnavailableError(f"{self._wine} doesn't start: {done.stderr.strip()}")
-        return done.stdout.strip().splitlines()[-1]
-
     def _boot(self, template: Path) -> None:
-        say(f"Setting up {self.name} ({self.version})")
+        say(f"Setting up {self.name} ({self._version})")
         done = run_contained(
             ["sh", "-c", _BOOT_SCRIPT, str(self._wine)],
             env=_environment(template),
@@ -128,6 +118,21 @@ class WineRunner(Runner):
         (drive / "windows").symlink_to(self._template / "drive_c/windows")
         (devices / "c:").symlink_to(drive)
         (devices / "z:").symlink_to("/")
+
+
+def version_of(program: Path) -> str:
+    try:
+        done = run_contained([str(program), "--version"], env=os.environ, timeout=60)
+    except WinsmithError as error:
+        raise RunnerUnavailableError(str(error)) from error
+    if done.returncode or not done.stdout.strip():
+        raise RunnerUnavailableError(f"{program} doesn't start: {done.stderr.strip()}")
+    return done.stdout.strip().splitlines()[-1]
+
+
+def is_old(version: str) -> bool:
+    """Before Wine 9, current Rust programs don't load: it lacks bcryptprimitives.dll."""
+    return bool(re.match(r"wine-[1-8]\.", version))
 
 
 def _environment(wine_prefix: Path) -> dict[str, str]:
