@@ -110,7 +110,7 @@ def _runtime(studio: msvc.VisualStudio, wanted: str) -> Finding:
 def _emulation(case: Case) -> Iterator[Finding]:
     if native_platform() != WIN_ARM64 or case.platform != WIN_ARM64:
         return
-    pixi = sdks.folder_in("PIXI_EXE") or machine.program("pixi")
+    pixi = sdks.path_in("PIXI_EXE") or machine.program("pixi")
     risks = {
         Path(sys.executable): "Don't use it for pip or CMake by hand; builds use a native Python.",
         pixi: "Install pixi's ARM64 build before you open a toolchain with `pixi shell`.",
@@ -202,7 +202,7 @@ def _arm_pl(case: Case) -> Iterator[Finding]:
     if folder := sdks.find_arm_pl():
         yield Finding("arm-pl", "ok", str(folder))
         return
-    named = sdks.folder_in("ARMPL_DIR")
+    named = sdks.path_in("ARMPL_DIR")
     detail = rf"ARMPL_DIR is {named}, which has no include\armpl.h."
     fix = "Install Arm Performance Libraries and open a new terminal, or give --blas openblas."
     yield Finding("arm-pl", "failed", detail if named else "ARMPL_DIR is not set.", fix)
@@ -232,8 +232,8 @@ def _oneapi(case: Case) -> Iterator[Finding]:
 def _level_zero(case: Case) -> Iterator[Finding]:
     if not case.needs.xpu:
         return
-    variable = next(filter(sdks.folder_in, sdks.LEVEL_ZERO_VARIABLES), None)
-    if not variable or not (folder := sdks.folder_in(variable)):
+    variable = next(filter(sdks.path_in, sdks.LEVEL_ZERO_VARIABLES), None)
+    if not variable or not (folder := sdks.path_in(variable)):
         yield Finding("level-zero", "ok", "the toolchain supplies the SDK")
         return
     files = (folder / "include/level_zero/ze_api.h", folder / "lib/ze_loader.lib")

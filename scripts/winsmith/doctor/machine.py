@@ -8,7 +8,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from winsmith import pe
-from winsmith.toolchain.sdks import folder_in
+from winsmith.toolchain.sdks import path_in
 
 
 def is_windows() -> bool:
@@ -69,7 +69,7 @@ def git_flag(git: Path, name: str, folder: Path | None) -> bool:
 
 
 def system_file(name: str) -> Path:
-    return (folder_in("SYSTEMROOT") or Path(r"C:\Windows")) / "System32" / name
+    return (path_in("SYSTEMROOT") or Path(r"C:\Windows")) / "System32" / name
 
 
 def binary(path: Path | None) -> pe.Binary | None:

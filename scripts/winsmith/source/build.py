@@ -72,8 +72,8 @@ class Build:
         """After any flags that the user has set in these variables."""
         self.set(**{name: f"{self.env.get(name, '')} {new}".strip() for name, new in flags.items()})
 
-    def run(self, *command: str | Path, cwd: Path | None = None) -> None:
-        run_logged(command, self.log, cwd=cwd or self.folder, env=self.env)
+    def run(self, *command: str | Path) -> None:
+        run_logged(command, self.log, cwd=self.folder, env=self.env)
 
     def definitions(self, defines: Mapping[str, str | Path]) -> dict[str, str]:
         """The recipe's CMake definitions, and over them the user's."""
@@ -132,9 +132,9 @@ class Build:
         folder = self.folder / "w"
         trees.remove(folder)
         say(f"Compiling {project}")
-        # -P, or the upstream's own folder `build` would be imported in place of the module.
-        command = ["-P", "-m", "build", "--wheel", "--no-isolation", "--skip-dependency-check"]
-        self.run(self.python, *command, "--outdir", folder, *settings, cwd=project)
+        # Not from inside the project, whose folder `build` would be imported for the module.
+        command = ["-m", "build", "--wheel", "--no-isolation", "--skip-dependency-check"]
+        self.run(self.python, *command, "--outdir", folder, *settings, project)
         (wheel,) = folder.glob("*.whl")
         return wheel.replace(self.folder / wheel.name)
 

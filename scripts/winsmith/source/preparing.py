@@ -30,7 +30,8 @@ _PYTHON_VARIABLES = ("PYTHONPATH", "PYTHONHOME", "PIP_USER", "PIP_TARGET", "PIP_
 
 @contextmanager
 def prepared(request: Request, output: Path) -> Iterator[Build]:
-    _examine(request)
+    if warnings := require_ready(request):
+        say(warnings)
     folder = request.folder
     folder.mkdir(parents=True, exist_ok=True)
     lock = FileLock(folder.with_suffix(".lock"))
@@ -40,14 +41,17 @@ def prepared(request: Request, output: Path) -> Iterator[Build]:
         raise WinsmithError(f"another build of {request.recipe} is using {folder}.") from None
     try:
         log = (output / "logs" / f"{request.recipe}-{request.platform}-source.log").absolute()
-        write_text(log, "")
+        log.parent.mkdir(parents=True, exist_ok=True)
+        # Emptied, not replaced: on Windows, sccache's server may still hold the last one open.
+        log.write_bytes(b"")
         say(f"Building {request.recipe} from source in {folder}. The log is {log}")
         yield _build(request, output, log)
     finally:
         lock.release()
 
 
-def _examine(request: Request) -> None:
+def require_ready(request: Request) -> str:
+    """Refuse a build that is bound to fail, changing nothing. Returns doctor's warnings."""
     if request.source and request.source.is_relative_to(request.folder):
         raise UsageError(f"--source lies in {request.folder}, which a build clears. Move it out.")
     if request.checkout:
@@ -55,15 +59,14 @@ def _examine(request: Request) -> None:
             trees.require_upstream(pin, request.checkout, request.checkout)
     if not machine.is_windows() and not request.needs.portable:
         if request.is_stand_in:
-            return
+            return ""
         refusal = off_windows()
         raise UsageError(f"can't compile {request.recipe} here: {refusal.detail} {refusal.fix}")
     findings = [finding for finding in doctor.examine(request.case) if finding.status != "ok"]
     report = doctor.render(findings)
     if any(f.status == "failed" for f in findings) and not request.options.skip_doctor:
         raise WinsmithError(f"this machine isn't ready to build {request.recipe}:\n{report}")
-    if report:
-        say(report)
+    return report
 
 
 def _build(request: Request, output: Path, log: Path) -> Build:
@@ -150,7 +153,7 @@ def _enter(build: Build, cuda: Cuda | None) -> None:
         build.set(CUDA_PATH=cuda.root, CUDA_HOME=cuda.root)
         build.prepend("PATH", cuda.nvcc.parent)
         build.prepend("LIB", cuda.libraries)
-    if "xpu" in build.toolchains and not any(map(sdks.folder_in, sdks.LEVEL_ZERO_VARIABLES)):
+    if "xpu" in build.toolchains and not any(map(sdks.path_in, sdks.LEVEL_ZERO_VARIABLES)):
         build.set(**dict.fromkeys(sdks.LEVEL_ZERO_VARIABLES, build.toolchains["xpu"].library))
     if build.request.case.sccache:
         sccache = build.program("sccache")

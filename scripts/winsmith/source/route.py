@@ -10,9 +10,16 @@ from winsmith.errors import UsageError, WinsmithError
 from winsmith.files import atomic_path
 from winsmith.platforms import Platform
 from winsmith.source.options import Options, given_flags
-from winsmith.source.preparing import prepared
+from winsmith.source.preparing import prepared, require_ready
 from winsmith.source.request import STAND_IN_FILE, Request
 from winsmith.wheel import Wheel
+
+
+def preflight(
+    recipe_dir: Path, platform: Platform, python: str, variant: str, args: Namespace
+) -> None:
+    """Refuse at once what `build_from_source` would refuse after other recipes were built."""
+    require_ready(Request(recipe_dir, platform, python, variant, Options.from_arguments(args)))
 
 
 def build_from_source(

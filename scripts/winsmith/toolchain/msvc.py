@@ -10,7 +10,7 @@ from pathlib import Path
 
 from winsmith.errors import WinsmithError
 from winsmith.platforms import WIN_64, WIN_ARM64, Platform, default_platform
-from winsmith.toolchain.sdks import folder_in, program_files_x86
+from winsmith.toolchain.sdks import path_in, program_files_x86
 
 COMPONENTS = {
     WIN_64: "Microsoft.VisualStudio.Component.VC.Tools.x86.x64",
@@ -60,7 +60,7 @@ def find_visual_studio(target: Platform) -> VisualStudio:
     """
     component = COMPONENTS[target]
     if usable := [vs for vs in _installations(component) if vs.version[0] >= OLDEST_VERSION]:
-        chosen = folder_in("VSINSTALLDIR")
+        chosen = path_in("VSINSTALLDIR")
         return max(usable, key=lambda vs: (vs.folder == chosen, not vs.preview, vs.version))
     if recent := [vs for vs in _installations(None) if vs.version[0] >= OLDEST_VERSION]:
         raise VisualStudioMissingError(

@@ -32,6 +32,14 @@ def workspace_name(kind: str, platform: Platform) -> str | None:
     return name
 
 
+def own_packages(kind: str, platform: Platform, *, libraries: bool) -> list[str]:
+    """What `winsmith build` must have made before this toolchain can be installed."""
+    settings = _settings(_workspace(kind, platform))
+    more = settings.get("libraries", []) if libraries else []
+    ours = [_name(spec) for spec in more if spec.startswith(f"{environments.OWN_CHANNEL}::")]
+    return [*settings.get("recipes", []), *ours]
+
+
 def install(
     kind: str, platform: Platform, output: Path, *, python: str | None, libraries: bool = False
 ) -> Toolchain:
@@ -39,19 +47,16 @@ def install(
 
     `libraries` adds the gigabytes that a manifest lists apart, since few builds need them.
     """
-    name = workspace_name(kind, platform)
-    if not name:
-        raise UsageError(f"there is no {kind} toolchain for {platform}.")
-    environment = environments.find(name)
-    settings = read_toml(environment.folder / MANIFEST).get("tool", {}).get("winsmith", {})
-    more = settings.get("libraries", []) if libraries else []
-    environment = _with_specs(environment, platform, [f"python {python}.*"] * bool(python) + more)
-    recipes, locations = settings.get("recipes", []), Locations(output=output)
-    names = [*recipes, *map(_name, more)]
-    built_here = recipes and not locations.chosen(environments.OWN_CHANNEL)
-    advice = f"winsmith build {' '.join(names)} --platform {platform}"
+    environment, locations = _workspace(kind, platform), Locations(output=output)
+    settings = _settings(environment)
+    specs = [f"python {python}.*"] if python else []
+    specs += settings.get("libraries", []) if libraries else []
+    environment = _with_specs(environment, platform, specs)
+    ours = own_packages(kind, platform, libraries=libraries)
+    built_here = ours and not locations.chosen(environments.OWN_CHANNEL)
+    advice = f"winsmith build {' '.join(ours)} --platform {platform}"
     if built_here and not (output / platform.subdir / "repodata.json").is_file():
-        raise UsageError(f"{name} is made of our own packages. Build them first: {advice}")
+        raise UsageError(f"{environment.name} is made of our packages. Build them first: {advice}")
     try:
         return Toolchain(environments.cached_prefix(environment, platform, locations), settings)
     except UnsolvableError as error:
@@ -63,6 +68,18 @@ def install(
         # A toolkit is gigabytes of downloads. The failed install has removed its own files.
         say(f"{error}\nTrying once more.")
         return Toolchain(environments.cached_prefix(environment, platform, locations), settings)
+
+
+def _workspace(kind: str, platform: Platform) -> Environment:
+    if name := workspace_name(kind, platform):
+        return environments.find(name)
+    raise UsageError(f"there is no {kind} toolchain for {platform}.")
+
+
+def _settings(environment: Environment) -> dict[str, Any]:
+    manifest = read_toml(environment.folder / MANIFEST)
+    settings: dict[str, Any] = manifest.get("tool", {}).get("winsmith", {})
+    return settings
 
 
 def _with_specs(environment: Environment, platform: Platform, wanted: list[str]) -> Environment:

@@ -1,0 +1,1 @@
+int module_is_whole = 1;

@@ -1,0 +1,1 @@
+raise SystemExit("setup.py no longer builds. Use python -m build --wheel --no-isolation.")

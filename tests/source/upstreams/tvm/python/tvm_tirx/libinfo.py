@@ -1,0 +1,3 @@
+from pathlib import Path
+
+LIBRARIES = Path(__file__).with_name("lib")

@@ -1,0 +1,144 @@
+"""The toolchain manifests, against stand-in channels on disk and against our real packages."""
+
+import json
+import subprocess
+import tomllib
+from pathlib import Path
+
+import pytest
+
+from support import windows
+from support.built import run_winsmith
+from support.rehearsal import ROOT, make_channels, use_channels, write_tree
+from winsmith import environments
+from winsmith.errors import UsageError, WinsmithError
+from winsmith.files import read_toml
+from winsmith.paths import DATA, cache_dir
+from winsmith.platforms import PLATFORMS, WIN_64, WIN_ARM64, parse_platform
+from winsmith.toolchain import workspaces
+from winsmith.toolchain.cuda import find_cuda
+from winsmith.tools import tool
+
+KINDS = read_toml(DATA / "toolchains.toml")
+TOOLCHAINS = [(kind, parse_platform(subdir)) for kind in KINDS for subdir in KINDS[kind]]
+OUTPUT = Path("output")
+
+
+@pytest.fixture(scope="module")
+def channels(tmp_path_factory):
+    root = tmp_path_factory.mktemp("channels")
+    make_channels(root)
+    return root
+
+
+@pytest.fixture
+def stand_ins(channels, monkeypatch, tmp_path, own_cache):
+    use_channels(monkeypatch, channels, tmp_path / "work")
+
+
+def installed(toolchain):
+    records = [json.loads(file.read_bytes()) for file in toolchain.prefix.glob("conda-meta/*.json")]
+    return {record["name"]: (record["version"], record["url"].split("/")[-3]) for record in records}
+
+
+def test_each_toolchain_is_for_one_platform_and_has_the_developers_tasks():
+    manifests = {file.parent.name: file for file in ROOT.glob("envs/toolchain-*/pixi.toml")}
+    assert manifests.keys() == {name for names in KINDS.values() for name in names.values()}
+    for kind, platform in TOOLCHAINS:
+        manifest = tomllib.loads(manifests[KINDS[kind][platform.subdir]].read_text("utf-8"))
+        assert manifest["workspace"]["platforms"] == [platform.subdir]
+        for task in ("develop", "develop-shell"):
+            assert f"--platform {platform}" in manifest["tasks"][task]["cmd"]
+
+
+@pytest.mark.integration
+@pytest.mark.parametrize(("kind", "platform"), TOOLCHAINS, ids=str)
+def test_pixi_accepts_the_manifest(kind, platform):
+    manifest = ROOT / "envs" / KINDS[kind][platform.subdir] / "pixi.toml"
+    command = [tool("pixi"), "workspace", "--manifest-path", manifest, "platform", "list"]
+    done = subprocess.run(command, capture_output=True, encoding="utf-8", check=False)
+    assert done.returncode == 0 and platform.subdir in done.stdout, done.stderr
+
+
+@pytest.mark.integration
+@pytest.mark.parametrize(("kind", "platform"), TOOLCHAINS, ids=str)
+def test_each_toolchain_installs_from_its_own_channels(stand_ins, kind, platform):
+    packages = installed(workspaces.install(kind, platform, OUTPUT, python=None))
+    assert {"python", "cmake", "ninja"} < packages.keys()
+    expected = {
+        "nvidia": ("13.0.2", "nvidia-label-cuda-13.0.2"),
+        "anaconda": ("13.4.3", "pkgs-main"),
+        "winsmith": ("13.4.3", "winsmith"),
+    }
+    assert packages.get("cuda-toolkit") == expected.get(kind)
+
+
+@pytest.mark.integration
+def test_another_python_or_the_libraries_go_past_the_lock(stand_ins):
+    environment = environments.find("toolchain-cuda-win-64")
+    environments.lock(environment, ["win-64"], environments.Locations())
+    locked = installed(workspaces.install("winsmith", WIN_64, OUTPUT, python="3.13"))
+    other = installed(workspaces.install("winsmith", WIN_64, OUTPUT, python="3.12", libraries=True))
+    assert (locked["python"][0], other["python"][0]) == ("3.13.0", "3.12.0")
+    assert other.keys() - locked.keys() == {"cuda-libraries", "cuda-nvml-dev", "cuda-profiler-api"}
+
+
+@pytest.mark.integration
+def test_anacondas_terms_are_never_accepted_for_the_user(stand_ins, monkeypatch):
+    monkeypatch.delenv("WINSMITH_CHANNEL_PKGS_MAIN")
+    manifest = Path("envs/toolchain-cuda-anaconda/pixi.toml")
+    # Were the refusal lost, this would still reach nothing but loopback.
+    text = manifest.read_text("utf-8").replace("https://repo.anaconda.com", "http://127.0.0.1:9")
+    manifest.write_text(text, "utf-8")
+    with pytest.raises(UsageError, match="terms of service"):
+        workspaces.install("anaconda", WIN_ARM64, OUTPUT, python=None)
+
+
+def test_our_own_packages_must_be_built_first(tmp_path, monkeypatch):
+    monkeypatch.delenv("WINSMITH_CHANNEL", raising=False)
+    advice = "winsmith build cuda-toolkit cmake ninja cuda-libraries --platform win-arm64"
+    with pytest.raises(UsageError, match=advice):
+        workspaces.install("winsmith", WIN_ARM64, tmp_path, python=None, libraries=True)
+
+
+@pytest.mark.parametrize("failures", [1, 2])
+def test_a_failed_install_is_tried_once_more(tmp_path, monkeypatch, failures):
+    attempts = []
+
+    def install(*arguments):
+        attempts.append(arguments)
+        if len(attempts) <= failures:
+            raise WinsmithError("the download was cut off")
+        return tmp_path
+
+    monkeypatch.setattr(environments, "cached_prefix", install)
+    try:
+        assert workspaces.install("base", WIN_64, tmp_path, python=None).prefix == tmp_path
+    except WinsmithError:
+        assert failures == 2
+    assert len(attempts) == 2
+
+
+@pytest.mark.integration
+@pytest.mark.parametrize("platform", PLATFORMS, ids=str)
+def test_our_cuda_toolchain_locks_installs_and_runs(platform, tmp_path, monkeypatch):
+    runner, name = windows.runner(platform), KINDS["winsmith"][platform.subdir]
+    # The recipes' own tests build into this channel, so the work is done once.
+    output = cache_dir("tests", "collection")
+    recipes = workspaces.own_packages("winsmith", platform, libraries=False)
+    run_winsmith("build", *recipes, "--platform", platform, "--locked", "--output", output)
+    manifest = (ROOT / "envs" / name / "pixi.toml").read_text("utf-8")
+    for channel in windows.extra_channels(platform):
+        manifest = manifest.replace('"conda-forge"]', f'"{channel.as_uri()}", "conda-forge"]')
+    monkeypatch.chdir(write_tree(tmp_path, {f"envs/{name}/pixi.toml": manifest}))
+    options = ("--platform", platform, "--output", output)
+    run_winsmith("env", "lock", name, *options)
+    run_winsmith("env", "install", name, "prefix", *options)
+
+    prefix = tmp_path / "prefix"
+    cuda = find_cuda(prefix, platform)
+    assert cuda.libraries.name == platform.msvc_arch and cuda.release.startswith(cuda.version)
+    said = {"cmake": "cmake version 4.", "ninja": "1.", "nvcc": f"release {cuda.version}"}
+    for program, expected in said.items():
+        done = runner.run([program, "--version"], prefix=prefix, timeout=300)
+        assert done.returncode == 0 and expected in done.stdout, done
