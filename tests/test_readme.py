@@ -8,6 +8,7 @@ from winsmith.build import rattler_build
 from winsmith.build.inputs import Input
 from winsmith.build.stage import stage
 from winsmith.build.target import make_target
+from winsmith.pins import load_pins
 from winsmith.platforms import parse_platform
 from winsmith.recipe import Recipe
 from winsmith.wheel import Wheel
@@ -37,7 +38,11 @@ def test_every_target_renders(tmp_path, name, variant, subdir):
     wheels = {
         p: Wheel(make_wheel(tmp_path, p, "13.4.0", tag, files=files)) for p in target.projects
     }
-    inputs = {p: Input(wheel.path.name, "", wheel.path) for p, wheel in wheels.items()}
+    others = {
+        p: make_wheel(tmp_path, p, "13.4.0", tag) for p in load_pins(recipe).keys() - wheels.keys()
+    }
+    paths = others | {project: wheel.path for project, wheel in wheels.items()}
+    inputs = {project: Input(path.name, "", path) for project, path in paths.items()}
     stage(target, inputs, wheels, "0123abcd", tmp_path / "r")
     rendered = rattler_build.render(tmp_path / "r", platform, tmp_path / "o")
     names = sorted(output["recipe"]["package"]["name"] for output in rendered)

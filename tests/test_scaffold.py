@@ -12,12 +12,14 @@ pytestmark = pytest.mark.usefixtures("own_cache")
 
 def test_add_writes_a_recipe_under_the_conda_name(index, winsmith):
     files = {"msgpack/__init__.py": "", "msgpack/sub/__init__.py": "", "tests/__init__.py": ""}
+    files["msgpack/_native.pyd"] = ""
     make_wheel(index.folder, "msgpack", files=files, requires=["torch"], metadata=["License: mit"])
     assert winsmith("add", "MsgPack").code == 0
     recipe = find_recipe("msgpack-python")
     assert recipe.platforms == [WIN_64]
     assert recipe.outputs["msgpack-python"].wheel == "msgpack"
     assert recipe.settings["needs"] == [{"recipe": "torch", "platform": "win-64"}]
+    assert recipe.document["requirements"]["run"] == ["libtorch"]
     assert recipe.document["about"]["license"] == "MIT"
     assert runpy.run_path(recipe.folder / "smoke.py")["MODULES"] == ["msgpack"]
 

@@ -19,7 +19,7 @@ from winsmith.platforms import PLATFORMS, Platform
 from winsmith.recipe import all_recipes, version_variable
 from winsmith.requirements import conda_name, for_target, is_native
 from winsmith.tags import default_python, pythons_served
-from winsmith.wheel import SITE_PACKAGES, Wheel
+from winsmith.wheel import BINARY_SUFFIXES, SITE_PACKAGES, Wheel
 
 _NOT_LIBRARIES = {"test", "tests", "doc", "docs", "example", "examples", "benchmarks"}
 
@@ -56,6 +56,7 @@ def add_recipe(wanted: Requirement, index: str, platform: Platform | None, recip
         "hashes": {filename: hash_of(file) for filename, file in files.items()},
         "refused": [p for p in PLATFORMS if p not in served],
         "needs": _needs(wheel, [platform] if platform else served, python),
+        "libraries": _libraries(wheel, sample, python),
         "about": _about(wheel),
         "modules": _modules(wheel),
     }
@@ -101,6 +102,19 @@ def _needs(wheel: Wheel, platforms: list[Platform], python: str) -> dict[str, Pl
         if helps:
             needs[recipe.name] = helps[0] if len(helps) == 1 else None
     return needs
+
+
+def _libraries(wheel: Wheel, platform: Platform, python: str) -> list[str]:
+    """Packages into which a recipe has moved a dependency's DLLs, which the wheel may link."""
+    if not any(member.lower().endswith(BINARY_SUFFIXES) for member in wheel.members):
+        return []
+    names = {conda_name(r.name) for r in for_target(wheel.requirements, platform, python)}
+    return sorted(
+        sibling
+        for recipe in all_recipes().values()
+        for sibling in recipe.with_siblings(names & recipe.sections.keys()) - names
+        if recipe.outputs[sibling].wheel and not recipe.outputs[sibling].python
+    )
 
 
 def _about(wheel: Wheel) -> dict[str, str]:

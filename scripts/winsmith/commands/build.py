@@ -56,6 +56,8 @@ def run(args: Namespace) -> int:
     if (flags := source_options.given_flags(args)) and not compiles:
         raise UsageError(f"{flags[0]} is for --from source.")
     require_known_wheels(args.wheel, [step.target for step in steps.values()])
+    if compiles and not args.all:
+        _refuse_hopeless_compiles(steps, args)
     if len(steps) == 1:
         _build(next(iter(steps.values())), args)
         return 0
@@ -63,6 +65,15 @@ def run(args: Namespace) -> int:
     if args.all:
         print_status(args.output)
     return code
+
+
+def _refuse_hopeless_compiles(steps: dict[str, Step], args: Namespace) -> None:
+    """Before the recipes that they need are downloaded and built."""
+    from winsmith.source.route import preflight
+
+    for target in (step.target for step in steps.values()):
+        if target.route == "source" and not wheels_for(target, args.wheel):
+            preflight(target.recipe.folder, target.platform, target.python, target.variant, args)
 
 
 def _build(step: Step, args: Namespace) -> None:
