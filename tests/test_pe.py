@@ -63,7 +63,7 @@ def survives_mutation(sample, positions, data):
     words = st.sampled_from([0, 1, 0x1000, 0x7FFFFFFF, 0xFFFFFFFF]) | st.integers(0, 0x30000)
     for position, word in data.draw(st.lists(st.tuples(positions, words), min_size=1, max_size=6)):
         struct.pack_into("<I", content, position, word)
-    pe.code_ranges(bytes(content[:4096]), len(content))
+    pe.unread_ranges(bytes(content[:4096]), len(content))
     try:
         assert isinstance(pe.read(bytes(content)), pe.Binary)
     except pe.CorruptError as error:

@@ -84,11 +84,11 @@ def linker_version(head: bytes) -> tuple[int, int] | None:
     return (head[at], head[at + 1]) if is_pe(head) and len(head) > at + 1 else None
 
 
-def code_ranges(head: bytes, size: int) -> list[range]:
+def unread_ranges(head: bytes, size: int) -> list[range]:
     """The bytes that `read` has no use for, in a file of `size` that starts with `head`.
 
-    They are the CPU and GPU code that makes up most of a large file, less each section's ends,
-    where tools that patch a file put their new names.
+    They are the CPU and GPU code that makes up most of a large file, and anything appended. The
+    ends of each are left out, since tools that patch a file put their new names there.
     """
     try:
         image = _Image(io.BytesIO(head), size)
@@ -100,7 +100,7 @@ def code_ranges(head: bytes, size: int) -> list[range]:
         if section.name in (".text", ".nv_fatb")
         and not any(0 <= image.directory(i)[0] - section.address < section.size for i in _TABLES)
     }
-    return list(ranges.values())
+    return [*ranges.values(), range(image.end_of_sections, size - 1)]
 
 
 def read(source: bytes | mmap.mmap | Path | IO[bytes]) -> Binary:
@@ -125,7 +125,7 @@ def read(source: bytes | mmap.mmap | Path | IO[bytes]) -> Binary:
         exports=exports,
         forwarders=forwarders,
         sections=tuple(section.name for section in image.sections if section.name),
-        end_of_sections=max(section.offset + section.stored for section in image.sections),
+        end_of_sections=image.end_of_sections,
         signature_is_cut=bool(signature_size) and signature_at + signature_size > image.size,
     )
 
@@ -183,6 +183,7 @@ class _Image:
                 raise CorruptError(f"section {name} is out of order or outside the image")
             self.sections.append(_Section(address, max(size, stored), offset, stored, name))
             self.has_code_section |= bool(flags & 0x20000000)
+        self.end_of_sections = max(section.offset + section.stored for section in self.sections)
         self._addresses = [section.address for section in self.sections]
 
     def _stored(self, offset: int, size: int) -> bytes:

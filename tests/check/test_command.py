@@ -185,7 +185,8 @@ def test_files_that_are_not_whole(name, content, rules, tmp_path):
 
 def test_a_large_binary_goes_through_a_temporary_file(tmp_path, monkeypatch):
     monkeypatch.setattr(contents, "_IN_MEMORY_BYTES", 0)
-    assert summary(conda(tmp_path, {TOOL: NEEDS_ABSENT})) == [("error", "missing-dll", TOOL)]
+    path = conda(tmp_path, {TOOL: NEEDS_ABSENT + bytes(8 * archives.CHUNK)})
+    assert summary(path) == [("error", "missing-dll", TOOL)]
 
 
 @pytest.mark.parametrize("inflater", [archives._inflate, zlib], ids=["default", "zlib"])

@@ -6,6 +6,7 @@ from winsmith import pe
 from winsmith.check import check_packages, declarations
 from winsmith.check.inputs.entries import apply_label
 from winsmith.check.model import Content, LoaderCode, Package, SymbolSet
+from winsmith.check.search import Search
 
 SITE = "Lib/site-packages/"
 CORE = SITE + "demo/_core.pyd"
@@ -159,7 +160,7 @@ def test_python_and_programs_search_different_folders(folder, for_a_module, for_
     assert verdict(package({"Library/x/a.exe": program("b.dll")}), provider) == for_a_program
 
 
-def test_the_importers_own_folder_is_not_searched():
+def test_the_first_files_folder_is_searched_all_the_way_down():
     files = {"Library/x/a.exe": program("b.dll"), "Library/bin/b.dll": binary("c.dll")}
     assert verdict(package({**files, "Library/x/c.dll": binary()})) == ""
 
@@ -209,6 +210,16 @@ def test_a_long_chain_is_followed_and_shortened():
     files = {f"Library/bin/{n}.dll": binary(f"{n + 1}.dll") for n in range(2000)}
     [finding] = check_packages([package(files)])
     assert finding.message.startswith("0.dll -> 1.dll -> 2.dll -> 3.dll -> ... -> 1996.dll")
+
+
+def test_shared_dlls_are_followed_once_however_many_folders_lead_to_them(monkeypatch):
+    files = {f"Library/bin/{n}.dll": binary(f"{(n + 1) % 100}.dll") for n in range(100)}
+    for n in range(100):
+        files |= {f"m{n}/m.pyd": binary("own.dll"), f"m{n}/own.dll": binary("0.dll")}
+    searches, find = [], Search.find
+    monkeypatch.setattr(Search, "find", lambda *given: searches.append(given) or find(*given))
+    assert verdict(package(files)) == ""
+    assert len(searches) == len(files)
 
 
 def test_our_providers_must_be_direct_dependencies():

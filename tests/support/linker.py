@@ -89,7 +89,7 @@ def dll(path, *, exports=(), **options):
     """A DLL or an extension module. See `link` for the options.
 
     An export is written as for /export: a name, `name=other.name` (forwarded) or `name,@7,NONAME`.
-    It returns 0, unless `source` defines it.
+    It returns 0, unless `source` defines it. A name that is exported here can't also be imported.
     """
     source = options.pop("source", "")
     names = [export.split(",")[0] for export in exports if "=" not in export]

@@ -65,7 +65,7 @@ class _Tracer:
 
     def run(self) -> list[Link]:
         for file, role, certain in self._starting_points():
-            start = self._search.start(role, file)
+            start = Start(role, file.package, file.folder)
             self._walk(deque(self._steps(file, (file.title,), start, certain, delayed=False)))
         self._walk(self._delayed)
         return list(self._links.values())
@@ -150,6 +150,7 @@ class _Tracer:
             if key not in self._links or _weight(link) > _weight(self._links[key]):
                 self._links[key] = link
             if provider:
+                start = self._search.onward(start, provider)
                 steps += self._steps(provider, chain, start, certain, delayed)
                 steps += (
                     _Step(provider, target, chain, start, certain, delayed, forwards + 1)

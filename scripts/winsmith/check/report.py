@@ -8,27 +8,26 @@ from collections.abc import Iterator, Sequence
 from winsmith.check.finding import Finding
 
 _EXAMPLES = 3
-_CAUSES_PER_WARNING_RULE = 5
+_CAUSES_PER_RULE = {"error": 10, "warning": 5}
 _UNPRINTABLE = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\ud800-\udfff]")
 
 
 def render(findings: Sequence[Finding]) -> str:
     """One block a cause, errors first, then a count."""
     lines: list[str] = []
-    warned: Counter[str] = Counter()
+    causes: Counter[tuple[str, str]] = Counter()
     left_out = 0
     for group in _by_cause(findings):
-        first = group[0]
-        if first.severity == "warning":
-            warned[first.rule] += 1
-            if warned[first.rule] > _CAUSES_PER_WARNING_RULE:
-                left_out += len(group)
-                continue
+        severity, rule = group[0].severity, group[0].rule
+        causes[severity, rule] += 1
+        if causes[severity, rule] > _CAUSES_PER_RULE[severity]:
+            left_out += len(group)
+            continue
         lines += [*_block(group), ""]
     counts = Counter(finding.severity for finding in findings)
     total = f"{_count(counts['error'], 'error')}, {_count(counts['warning'], 'warning')}."
     if left_out:
-        total += f" {left_out} of the warnings are not shown: --json lists them all."
+        total += f" {left_out} not shown: `winsmith check --json` lists them all."
     return "\n".join([*map(_printable, lines), total if findings else "No faults found."])
 
 

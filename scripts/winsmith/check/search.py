@@ -11,6 +11,7 @@ from collections.abc import Iterable
 from enum import Enum, auto
 from typing import NamedTuple
 
+from winsmith import pe
 from winsmith.check import known
 from winsmith.check.model import Environment, File, Package, dll_key
 
@@ -45,7 +46,7 @@ class Start(NamedTuple):
 
     role: Role
     package: Package
-    folder: str | None  # None if nothing there is ever imported
+    folder: str | None  # None once it no longer matters
 
 
 class Search:
@@ -58,28 +59,40 @@ class Search:
             if loader := file.content.loader:
                 self._loader_files[file.package].append(file)
                 self._named.update((file.package, w) for w in loader.words if w.endswith(".dll"))
-        self.imported_names: set[str] = set()
-        self._loaded_by_modules: set[str] = set()
-        self._steering = set(self._loader_files)  # their code changes where DLLs are found
-        for file, binary in environment.binaries.items():
-            names = {dll_key(entry.dll) for entry in binary.imports}
-            self.imported_names |= names | {forwarded(to)[0] for to in binary.forwarders.values()}
-            if file.is_module:
-                self._loaded_by_modules |= {file.key, *(f"{file.folder}/{n}" for n in names)}
-            if any(_FOLDER_CALLS.intersection(entry.symbols) for entry in binary.imports):
-                self._steering.add(file.package)
-        self._useful_folders = {
-            file.folder
-            for name in self.imported_names
-            for file in environment.by_name.get(name, ())
+        # These packages have code that changes where DLLs are found.
+        self._steering = set(self._loader_files) | {
+            file.package
+            for file, binary in environment.binaries.items()
+            if any(_FOLDER_CALLS.intersection(entry.symbols) for entry in binary.imports)
         }
+        needs = {file: _needed_names(binary) for file, binary in environment.binaries.items()}
+        self.imported_names = {name for names in needs.values() for name in names}
+        self._loaded_by_modules = {
+            f"{file.folder}/{name}"
+            for file, names in needs.items()
+            if file.is_module
+            for name in (file.name, *names)
+        }
+        self._far_reaching = self._folders_needed_from_outside(needs)
         self._added: dict[tuple[Package, File], bool] = {}
         self._elsewhere: dict[tuple[Role, Package, str], tuple[Status, File | None]] = {}
 
-    def start(self, role: Role, file: File) -> Start:
-        return Start(
-            role, file.package, file.folder if file.folder in self._useful_folders else None
-        )
+    def _folders_needed_from_outside(self, needs: dict[File, set[str]]) -> set[str]:
+        """Folders with a DLL that a DLL in some other folder imports."""
+        askers: dict[str, set[str]] = defaultdict(set)
+        for file, names in needs.items():
+            for name in names if file.name in self.imported_names else ():
+                askers[name].add(file.folder)
+        return {
+            file.folder
+            for file in self._environment.files
+            if (folders := askers.get(file.name)) and folders != {file.folder}
+        }
+
+    def onward(self, start: Start, provider: File) -> Start:
+        """Forgets the first folder once it can't matter, so that shared DLLs are followed once."""
+        matters = start.folder == provider.folder or start.folder in self._far_reaching
+        return start if matters else start._replace(folder=None)
 
     def is_named(self, file: File) -> bool:
         """Whether its package's Python code loads it by name."""
@@ -165,6 +178,11 @@ class Search:
             if self._added[package, file]:
                 return True
         return False
+
+
+def _needed_names(binary: pe.Binary) -> set[str]:
+    imported = {dll_key(entry.dll) for entry in binary.imports}
+    return imported | {forwarded(target)[0] for target in binary.forwarders.values()}
 
 
 def _points_to(script: File, file: File) -> bool:

@@ -76,9 +76,9 @@ def _binary(member: Member, head: bytes, chunks: Iterator[bytes], budget: Budget
             return _parse_binary(copy, member.size, budget)
     # The tables point backwards as well as forwards, and an archive can't be read backwards.
     with tempfile.TemporaryFile() as spill:
-        unread, start = pe.code_ranges(head, member.size), 0
+        unread, start = pe.unread_ranges(head, member.size), 0
         for chunk in chunks:
-            if not any(start in code and start + len(chunk) in code for code in unread):
+            if not any(start in gap and start + len(chunk) in gap for gap in unread):
                 spill.seek(start)
                 spill.write(chunk)
             start += len(chunk)
