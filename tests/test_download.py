@@ -1,3 +1,5 @@
+import os
+
 import pytest
 
 from support.wheels import make_wheel, sha256
@@ -64,8 +66,8 @@ def test_credentials_go_to_no_other_server():
 
 
 def test_the_address_comes_from_the_users_settings(tmp_path, monkeypatch):
-    for name in ("WINSMITH_INDEX_PYPI", "UV_DEFAULT_INDEX", "UV_INDEX_URL", "PIP_INDEX_URL"):
-        monkeypatch.delenv(name, raising=False)
+    for name in [name for name in os.environ if "INDEX" in name]:
+        monkeypatch.delenv(name)
     pip, uv = tmp_path / "pip.ini", tmp_path / "uv.toml"
     pip.write_text("[global]\r\nindex_url = https://pip.example/a%20b\r\n", "utf-16")
     monkeypatch.setenv("PIP_CONFIG_FILE", str(pip))
@@ -77,3 +79,5 @@ def test_the_address_comes_from_the_users_settings(tmp_path, monkeypatch):
     assert index_settings.addresses("own") == ["https://uv.example"]
     monkeypatch.setenv("PIP_INDEX_URL", "https://variable.example")
     assert index_settings.addresses("pypi") == ["https://variable.example"]
+    monkeypatch.setenv("PIP_EXTRA_INDEX_URL", "file:///folder https://extra.example")
+    assert index_settings.addresses("pypi") == ["https://variable.example", "https://extra.example"]

@@ -38,7 +38,7 @@ def session() -> requests.Session:
 def list_files(project: str, index: str = index_settings.DEFAULT_INDEX) -> list[IndexFile]:
     """Every file of a project, from all the addresses that serve the index of this name."""
     files: list[IndexFile] = []
-    for address in index_settings.addresses(index) or [pypi_simple.PYPI_SIMPLE_ENDPOINT]:
+    for address in index_settings.addresses(index):
         files += _files_at(address, project, index)
     return files
 

@@ -9,6 +9,7 @@ from typing import Any
 from urllib.parse import urlsplit
 
 import platformdirs
+import pypi_simple
 
 from winsmith.errors import UsageError
 from winsmith.files import read_text, read_toml
@@ -22,7 +23,6 @@ def override_variable(index: str) -> str:
 
 
 def addresses(index: str) -> list[str]:
-    """Empty when the user has set nothing for PyPI, so that the client's default applies."""
     if override := os.environ.get(override_variable(index)):
         return override.split()
     uv = _uv_settings()
@@ -52,14 +52,23 @@ def with_credentials(url: str, index_address: str) -> str:
 
 
 def _pypi_addresses(uv: dict[str, Any]) -> list[str]:
+    pip, pixi = _pip_settings(), _pixi_settings()
     candidates = (
         *map(os.environ.get, ("UV_DEFAULT_INDEX", "UV_INDEX_URL", "PIP_INDEX_URL")),
-        _pixi_settings().get("index-url"),
+        pixi.get("index-url"),
         *(entry.get("url") for entry in uv.get("index", []) if entry.get("default")),
         uv.get("index-url"),
-        _pip_settings().get("index-url"),
+        pip.get("index-url"),
     )
-    return [address for address in candidates if address][:1]
+    extras = [
+        *os.environ.get("UV_EXTRA_INDEX_URL", "").split(),
+        *(os.environ.get("PIP_EXTRA_INDEX_URL") or pip.get("extra-index-url", "")).split(),
+        *pixi.get("extra-index-urls", []),
+        *uv.get("extra-index-url", []),
+    ]
+    main = next(filter(None, candidates), pypi_simple.PYPI_SIMPLE_ENDPOINT)
+    # pip also takes folders as indexes. Their wheels can be given with --wheel.
+    return list(dict.fromkeys([main, *(extra for extra in extras if extra.startswith("http"))]))
 
 
 def _config_dirs(name: str) -> list[Path]:

@@ -1,12 +1,16 @@
 """Real packages that several tests use, built once into the cache."""
 
 import functools
+import os
 import subprocess
 import sys
+import uuid
 
 from filelock import FileLock
 
 from winsmith.paths import cache_dir
+
+_TEST_RUN = os.environ.get("PYTEST_XDIST_TESTRUNUID") or uuid.uuid4().hex
 
 
 def run_winsmith(*arguments, **options):
@@ -19,11 +23,12 @@ def run_winsmith(*arguments, **options):
 @functools.cache
 def torch_channel():
     """win-64 torch for Python 3.13, built and verified. Don't change it: copy it."""
-    from winsmith import evidence
-
     channel = cache_dir("tests", "torch")
     with FileLock(channel.with_suffix(".lock")):
         run_winsmith("build", "torch", "--platform", "win-64", "--locked", "--output", channel)
-        if any(record.level != "ran" for record in evidence.load_all(channel)):
+        # A build is cached by its inputs, but a run counts only for the test run that made it.
+        stamp = channel.with_suffix(".verified")
+        if not stamp.exists() or stamp.read_text("utf-8") != _TEST_RUN:
             run_winsmith("verify", "--output", channel)
+            stamp.write_text(_TEST_RUN, "utf-8")
     return channel
