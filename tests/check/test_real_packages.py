@@ -107,7 +107,11 @@ def as_we_read(data):
         "hybrid": bool(binary.hybrid),
         "linker": binary.linker_version,
         "version": binary.file_version,
-        "imports": [(entry.dll, entry.delayed, list(entry.symbols)) for entry in binary.imports],
+        "imports": [
+            # LIEF drops an imported name that isn't ASCII.
+            (entry.dll, entry.delayed, [s for s in entry.symbols if str(s).isascii()])
+            for entry in binary.imports
+        ],
         "names": {name: n for name, n in binary.exports.items() if isinstance(name, str)},
         "ordinals": set(binary.exports.values()),
         "forwarded": {n: to for n, to in binary.forwarders.items() if isinstance(n, int)},

@@ -1,0 +1,52 @@
+"""Packages whose binaries are described, not linked, for quick tests of the rules of `check`."""
+
+from winsmith import pe
+from winsmith.check import check_packages, declarations
+from winsmith.check.inputs.entries import apply_label
+from winsmith.check.model import Content, Package, SymbolSet
+
+SITE = "Lib/site-packages/"
+CORE = SITE + "demo/_core.pyd"
+
+
+def binary(*dlls, exports=("f",), uses=("f",), delay=(), **fields):
+    imports = [pe.Import(dll, uses) for dll in dlls] + [pe.Import(d, uses, True) for d in delay]
+    fields.setdefault("machine", pe.X64)
+    return Content(pe.Binary(imports=tuple(imports), **fields), SymbolSet(exports))
+
+
+def program(*dlls, **fields):
+    return binary(*dlls, is_dll=False, **fields)
+
+
+def text(value):
+    return Content(text=value)
+
+
+def package(files, name="demo", kind="conda", depends=(), label="", declared=None, **fields):
+    fields.setdefault("subdirs", ("win-64",))
+    made = Package(name, kind, name, depends=frozenset(depends), **fields)
+    apply_label(made, label)
+    made.declared = declarations.parse(declared, name, "win-64", made.variant)
+    for path, content in files.items():
+        made.add(path, path, content)
+    return made
+
+
+def wheel(files, name="demo", **fields):
+    return package(files, name, "wheel", **fields)
+
+
+def ours(files, **fields):
+    return package(files, strict=True, **fields)
+
+
+def runtime(version=(14, 51, 0, 0)):
+    names = ("vcruntime140.dll", "msvcp140.dll", "vcomp140.dll")
+    files = {f + n: binary(file_version=version) for n in names for f in ("", "Library/bin/")}
+    return package(files, "vc14_runtime")
+
+
+def verdict(*packages):
+    """Such as "error missing-dll", or "" if all is well."""
+    return ", ".join(sorted({f"{f.severity} {f.rule}" for f in check_packages(packages)}))
