@@ -63,7 +63,7 @@ def test_a_new_dependency_outdates_the_tools_lock(tmp_path, file, old, new, reas
     assert any(found.startswith(reason) for found in tools_lock.stale_reasons(tmp_path))
 
 
-@pytest.mark.integration
+@pytest.mark.slow
 def test_relocking_the_tools_changes_only_what_it_must(tmp_path):
     (tmp_path / "scripts").mkdir()
     for name in ("pixi.toml", "pyproject.toml", "README.md", "tools.lock", "scripts/bootstrap.py"):
