@@ -211,6 +211,7 @@ def bad_checksum(folder):
     ("make", "words"),
     [
         (lambda folder: folder / "absent.whl", "can't read"),
+        (lambda folder: "", "a path is empty"),
         (lambda folder: folder, "holds no Windows binaries"),
         (lambda folder: write_tree(folder, {"a.dll": X64}) / "a.dll", "give a folder, or a .conda"),
         (lambda folder: write_tree(folder, {"a.whl": "<html>"}) / "a.whl", "is damaged"),

@@ -102,6 +102,7 @@ def test_variants():
     assert verdict(package(cpu, label="xpu_h0_0")) == "error wrong-variant"
     assert verdict(package(cpu, "compiler-xpu", label="xpu_h0_0")) == ""
     assert verdict(package({}, label="cuda134_h0_0")) == ""
+    assert verdict(package({"Library/bin/nvfatbin_130_0.dll": binary()}, label="cuda134")) == ""
     bindings = package({CORE: binary()}, "bindings", label="cuda134_h0_0", depends=["demo"])
     assert verdict(bindings, package(cuda, label="cuda134_h0_0", **toolkit)) == ""
 

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from winsmith.commands import options
 from winsmith.console import say
+from winsmith.errors import UsageError
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -35,5 +36,7 @@ def run(args: Namespace) -> int:
 
 def _expand(text: str) -> list[Path]:
     """Shells on Windows pass wildcards on as they are."""
+    if not text:
+        raise UsageError("a path is empty.")  # an unset variable, which would mean this folder
     matches = [] if os.path.lexists(text) else sorted(glob.glob(text))
     return [Path(match) for match in matches or [text]]
