@@ -9,7 +9,7 @@ from filelock import FileLock
 
 from support.rehearsal import write_tree
 from winsmith.doctor import machine
-from winsmith.errors import UsageError, WinsmithError
+from winsmith.errors import WinsmithError
 from winsmith.platforms import WIN_64
 from winsmith.source import options, preparing
 from winsmith.source.route import build_from_source
@@ -63,6 +63,7 @@ def test_a_build_keeps_as_much_as_it_can_use(build):
     assert build("--define", "A=1")[0] == ["a.obj"]
     assert build("--define", "A=1", "--clean")[0] == []
     assert build("--define", "A=1", source="two")[0] == []
+    assert build("--define", "A=1")[0] == ["CMakeCache.txt", "a.obj"]
 
 
 def test_cleaning_spares_the_users_files(build):
@@ -72,8 +73,7 @@ def test_cleaning_spares_the_users_files(build):
     assert Path("b/mine.txt").exists() and Path("one/a.c").exists()
     (folder,) = Path("b").glob("*/b")
     write_tree(folder, {"a.c": "my edits"})
-    with pytest.raises(UsageError, match="which a build clears"):
-        build(source=str(folder))
+    build("--clean", source=str(folder))
     assert (folder / "a.c").exists()
 
 
@@ -104,7 +104,7 @@ def test_a_flag_with_no_effect_is_mentioned(build, capsys):
     assert "no use for --blas" in said and "--build-type" not in said
 
 
-@pytest.mark.parametrize("recipe", ["torch", "libtorch", "triton-xpu"])
+@pytest.mark.parametrize("recipe", ["torch", "libtorch", "triton-xpu", "cuda-bindings", "tvm"])
 def test_off_windows_a_real_source_is_refused_at_once(winsmith, build, own_cache, recipe):
     outcome = winsmith("build", recipe, "--from", "source", "--platform", "win-64")
     assert outcome.code == 2

@@ -1,7 +1,6 @@
 """Finding Visual Studio, and doctor, with Windows Python against a stand-in installation."""
 
 import json
-import runpy
 import shutil
 import sys
 from pathlib import Path
@@ -10,6 +9,7 @@ import pytest
 
 from support import windows
 from support.rehearsal import ROOT, copy_build_tools, write_tree
+from support.windows_wheels import windows_wheels
 from winsmith.platforms import WIN_64, WIN_ARM64
 from winsmith.toolchain.cmake import build_project
 from winsmith.toolchain.msvc import COMPONENTS
@@ -68,11 +68,10 @@ def lay_out(root):
 
 def on_windows(root, function):
     runner = windows.runner(WIN_64)
-    wheels = runpy.run_path(str(ROOT / "tests/test_under_windows.py"))["windows_wheels"]()
     done = runner.run(
         ["python", shutil.copy(HERE / "on_windows.py", root / "run.py"), function],
         prefix=windows.python_prefix(WIN_64),
-        env={"PYTHONPATH": ";".join(map(runner.path, [ROOT / "scripts", wheels]))},
+        env={"PYTHONPATH": ";".join(map(runner.path, [ROOT / "scripts", windows_wheels()]))},
         cwd=root,
         timeout=600,
     )
@@ -134,3 +133,13 @@ def test_a_wheel_is_built_inside_visual_studio_and_oneapi(tmp_path):
     write_tree(lay_out(tmp_path) / "triton", project)
     copy_build_tools(tmp_path / "wheels")
     assert on_windows(tmp_path, "build") == ["triton_xpu-3.9.0-py3-none-any.whl"]
+
+
+def test_the_xpu_workspace_activates_the_newest_oneapi(tmp_path):
+    runner, releases = windows.runner(WIN_64), ("2025.3", "2026.2")
+    scripts = {f"{r}/oneapi-vars.bat": f"@echo {r} %VS2022INSTALLDIR%\r\n" for r in releases}
+    root = write_tree(tmp_path / "Program Files (x86)", scripts)
+    env = {"ONEAPI_ROOT": runner.path(root), "VSINSTALLDIR": r"C:\VS"}
+    workspace = ROOT / "envs/toolchain-xpu"
+    done = runner.run(["cmd.exe", "/c", "oneapi.bat"], cwd=workspace, env=env, timeout=60)
+    assert done.stdout.splitlines()[0] == r"2026.2 C:\VS", done

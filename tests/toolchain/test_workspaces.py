@@ -14,7 +14,7 @@ from winsmith import environments
 from winsmith.errors import UsageError, WinsmithError
 from winsmith.files import read_toml
 from winsmith.paths import DATA, cache_dir
-from winsmith.platforms import PLATFORMS, WIN_64, WIN_ARM64, parse_platform
+from winsmith.platforms import WIN_64, WIN_ARM64, parse_platform
 from winsmith.toolchain import workspaces
 from winsmith.toolchain.cuda import find_cuda
 from winsmith.tools import tool
@@ -120,7 +120,9 @@ def test_a_failed_install_is_tried_once_more(tmp_path, monkeypatch, failures):
 
 
 @pytest.mark.integration
-@pytest.mark.parametrize("platform", PLATFORMS, ids=str)
+@pytest.mark.parametrize(
+    "platform", [WIN_64, pytest.param(WIN_ARM64, marks=pytest.mark.slow)], ids=str
+)
 def test_our_cuda_toolchain_locks_installs_and_runs(platform, tmp_path, monkeypatch):
     runner, name = windows.runner(platform), KINDS["winsmith"][platform.subdir]
     # The recipes' own tests build into this channel, so the work is done once.

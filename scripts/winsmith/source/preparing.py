@@ -52,8 +52,6 @@ def prepared(request: Request, output: Path) -> Iterator[Build]:
 
 def require_ready(request: Request) -> str:
     """Refuse a build that is bound to fail, changing nothing. Returns doctor's warnings."""
-    if request.source and request.source.is_relative_to(request.folder):
-        raise UsageError(f"--source lies in {request.folder}, which a build clears. Move it out.")
     if request.checkout:
         for pin in request.pins.values():
             trees.require_upstream(pin, request.checkout, request.checkout)
@@ -123,6 +121,8 @@ def _resume(request: Request, toolchains: Mapping[str, Toolchain], env: Mapping[
     except (ValueError, TypeError, UsageError):
         earlier = {}
     if request.options.clean or earlier.get("sources") != state["sources"]:
+        if earlier:
+            say("Starting again.")
         trees.remove(folder)
     elif earlier != state:
         say("The settings have changed, so CMake configures afresh.")

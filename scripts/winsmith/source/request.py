@@ -1,7 +1,6 @@
 """One source build as it was asked for, and what the recipe's source.py makes of that."""
 
 import hashlib
-import runpy
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
@@ -10,6 +9,7 @@ from typing import Any
 
 from winsmith.doctor import Case, Needs
 from winsmith.errors import UsageError
+from winsmith.files import read_text
 from winsmith.paths import cache_root
 from winsmith.platforms import Platform
 from winsmith.source.options import CUDA_PROVIDERS, Options
@@ -62,10 +62,10 @@ class Request:
 
     @property
     def folder(self) -> Path:
-        """The build's own folder, with a short name. The same target resumes in the same one."""
+        """A short name for each target and source, so that one build never clears another."""
         python = None if self.needs.portable else self.python
         target = [self.recipe, self.platform.subdir, python, self.variant]
-        facts = [*target, str(self.source) if self.editable else None]
+        facts = [*target, str(self.source), self.editable]
         root = self.options.build_dir or cache_root() / "b"
         return root.expanduser().resolve() / hashlib.sha256(ascii(facts).encode()).hexdigest()[:6]
 
@@ -102,4 +102,7 @@ class Request:
         script = self.recipe_dir / "source.py"
         if self.pins and not script.is_file():
             raise UsageError(f"{script} is missing.")
-        return runpy.run_path(str(script))
+        # runpy would swap entries of sys.modules, which builds side by side can't share.
+        names = {"__name__": "source", "__file__": str(script)}
+        exec(compile(read_text(script), script, "exec"), names)
+        return names
