@@ -132,4 +132,5 @@ def test_bad_usage_is_named(winsmith, build, arguments, message):
 
 def test_develop_needs_a_checkout(winsmith):
     outcome = winsmith("develop", "torch")
-    assert outcome.code == 2 and "--source" in outcome.err
+    assert outcome.code == 2 and "your checkout with --source" in outcome.err
+    assert "tvm has no editable install" in winsmith("develop", "tvm", "--source", ".").err

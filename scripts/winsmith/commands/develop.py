@@ -32,11 +32,14 @@ def run(args: Namespace) -> int:
     request = Request(
         target.recipe.folder, platform, target.python, target.variant, chosen, editable=True
     )
-    configure, checkout = request.function("configure"), request.checkout
-    if not checkout:
+    if not request.can_be_editable:
+        raise UsageError(
+            f"{request.recipe} has no editable install. Use `winsmith build --source`."
+        )
+    if not (checkout := request.checkout):
         raise UsageError("give the folder of your checkout with --source.")
     with prepared(request, args.output) as build:
-        settings = configure(build)
+        settings = request.function("configure")(build)
         build.install_requirements(checkout)
         if not args.shell:
             say(f"Compiling {checkout}")

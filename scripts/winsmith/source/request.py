@@ -97,6 +97,10 @@ class Request:
             raise UsageError(f"{self.recipe_dir / 'source.py'} has no function `{name}`.")
         return function
 
+    @property
+    def can_be_editable(self) -> bool:
+        return "configure" in self._script
+
     @cached_property
     def _script(self) -> dict[str, Any]:
         script = self.recipe_dir / "source.py"
