@@ -4,7 +4,7 @@ import sys
 
 import pytest
 
-from support import unavailable, windows
+from support import readme, unavailable, windows
 from support.built import run_winsmith
 from support.wheels import conda_files
 from winsmith import evidence, pe
@@ -12,6 +12,7 @@ from winsmith.files import sha256_of
 from winsmith.paths import cache_dir
 from winsmith.platforms import PLATFORMS
 from winsmith.runner import debian
+from winsmith.status import status_rows
 
 pytestmark = pytest.mark.integration
 each_platform = pytest.mark.parametrize("platform", PLATFORMS, ids=str)
@@ -44,6 +45,7 @@ def test_a_c_program_runs_a_timer_and_an_echo(platform, tmp_path):
     run_winsmith("verify", "--output", tmp_path, *(f"--channel={name}" for name in channels))
     (record,) = evidence.load_all(tmp_path)
     assert (record.level, record.route, record.warnings) == ("ran", "source", 0)
+    readme.confirm(status_rows(tmp_path))
 
 
 @pytest.mark.slow

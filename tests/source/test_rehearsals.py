@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from support import windows
+from support import readme, windows
 from support.rehearsal import Stage, miniature
 from support.tiny_packages import add_package, index_folder
 from support.wheels import conda_files, conda_json
@@ -17,6 +17,7 @@ from winsmith import evidence, pe
 from winsmith.build import plan
 from winsmith.platforms import WIN_64, WIN_ARM64
 from winsmith.recipe import Recipe
+from winsmith.status import status_rows
 
 pytestmark = [
     pytest.mark.integration,
@@ -102,6 +103,7 @@ def assert_rehearsed(winsmith, stage, platform, recipe):
     records = evidence.load_all(OUTPUT)
     assert {(record.route, record.level) for record in records} == {("source", "rehearsed")}
     assert any(step.result == "passed" for record in records for step in record.steps)
+    readme.confirm(status_rows(OUTPUT))
 
 
 def test_torch_stops_at_the_first_error_then_resumes(build, winsmith, stage):

@@ -39,7 +39,8 @@ def run(args: Namespace) -> int:
     names = list(args.recipes)
     if args.all:
         for recipe in all_recipes().values():
-            if reason := recipe.refusal(platform):
+            uncompilable = args.route == "source" and not recipe.has_source_route
+            if reason := recipe.refusal(platform) or (uncompilable and "it has no source route."):
                 say(f"Leaving out {recipe.name}: {reason}")
             else:
                 names.append(recipe.name)
