@@ -24,6 +24,8 @@ EXACT_LIBRARIES = {"zstandard": "0.26.0", "installer": "1.1.0"}
 LEVEL = 7
 _EPOCH = 1_577_836_800  # 2020-01-01
 _THREADS = 2  # any number gives the same bytes; each one costs memory
+# With this, level 7 is smaller than level 8, and faster. 2**27 is the most that readers accept.
+_LONG_WINDOW = {"window_log": 27, "enable_ldm": True, "ldm_hash_log": 20, "ldm_hash_rate_log": 7}
 _CHUNK = 1 << 20
 _INSTALLER = b"conda\n"
 _INDEX_KEYS = ("name", "version", "build", "build_number", "license", "track_features")
@@ -152,9 +154,8 @@ def _zip_entry(name: str) -> zipfile.ZipInfo:
 def _write_tar(
     archive: zipfile.ZipFile, name: str, files: Mapping[str, _Content], mtime: int
 ) -> None:
-    # With a long window, level 7 is smaller than level 8 and takes two thirds of its time.
     parameters = zstandard.ZstdCompressionParameters.from_level(
-        LEVEL, window_log=25, enable_ldm=True, job_size=32 << 20, threads=_THREADS
+        LEVEL, **_LONG_WINDOW, job_size=32 << 20, overlap_log=1, threads=_THREADS
     )
     compressor = zstandard.ZstdCompressor(compression_params=parameters)
     large = sum(size for size, _ in files.values()) > zipfile.ZIP64_LIMIT // 2
