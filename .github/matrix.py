@@ -58,20 +58,34 @@ def jobs(recipes: Sequence[Recipe], route: str) -> list[Job]:
 
 
 def job(recipe: Recipe, platform: Platform, variant: str, route: str) -> Job | None:
-    """None for a build that can't be. `first` is what of ours its toolchain is made of."""
+    """None for a build that can't be. `first` is what else of ours it needs, to build or run."""
     target = make_target(recipe, platform, variant=variant)
     names = {"recipe": recipe.name, "platform": platform.subdir, "variant": variant, "route": route}
+    first = partners(recipe, platform, variant)
     if route == "wheel":
         pins = load_pins(recipe)
         exists = all(pins[project].index_for(platform, variant) for project in target.projects)
-        return {**names, "first": "", "sccache": False} if exists else None
+        return {**names, "first": " ".join(first), "sccache": False} if exists else None
     try:
         needs = Request(recipe.folder, platform, target.python, variant, Options()).needs
     except UsageError as error:
         print(f"Leaving out {target}: {error}", file=sys.stderr)
         return None
-    first = own_packages(needs.cuda, platform, libraries=needs.cuda_libraries) if needs.cuda else []
+    if needs.cuda:
+        first += own_packages(needs.cuda, platform, libraries=needs.cuda_libraries)
     return {**names, "first": " ".join(first), "sccache": "base" in needs.toolchains}
+
+
+def partners(recipe: Recipe, platform: Platform, variant: str) -> list[str]:
+    """Recipes whose pins follow this one's. Its packages require theirs, so `verify` needs them."""
+    return [
+        other.name
+        for other in all_recipes().values()
+        if other.folder.joinpath("pins.toml").is_file()
+        and any(str(pin.follows).startswith(f"{recipe.name}/") for pin in load_pins(other).values())
+        and platform in other.platforms
+        and variant in other.variants
+    ]
 
 
 def main(arguments: Sequence[str]) -> None:

@@ -84,7 +84,7 @@ jobs:
       - uses: actions/setup-python@a309ff8b426b58ec0e2a45f0f869d46889d02405 # v6.2.0
         with:
           python-version: "3.13"
-      - name: Build our packages that the toolchain is made of
+      - name: Build our packages that this one needs
         if: matrix.first != ''
         run: |
           read -ra first <<<"$FIRST"

@@ -63,6 +63,7 @@ def test_source_jobs_build_their_toolchain_first(jobs):
     found = jobs("--from", "source", "torch", "cmake", "libuv")
     assert len(found) == 7
     assert found["torch", "win-64", "cpu"]["first"] == ""
+    assert found["torch", "win-64", "xpu"]["first"] == "triton-xpu"
     assert found["torch", "win-64", "cuda"]["first"] == "cuda-toolkit cmake ninja cuda-libraries"
     assert found["torch", "win-64", "cpu"]["sccache"]
     assert not found["libuv", "win-64", "cpu"]["sccache"]

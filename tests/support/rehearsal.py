@@ -75,8 +75,10 @@ def make_channels(root, files_of=lambda name, platform: None):
 def use_channels(monkeypatch, root, work):
     """Enter `work`, where the manifests are without their locks and name the stand-ins."""
     for manifest in ROOT.glob("envs/toolchain-*/pixi.toml"):
-        (work / manifest.parent.relative_to(ROOT)).mkdir(parents=True)
-        shutil.copy(manifest, work / manifest.relative_to(ROOT))
+        text = manifest.read_text("utf-8")
+        if "[tool.winsmith.unlocked]" not in text:
+            text += '\n[tool.winsmith.unlocked]\nwin-64 = "Stand-ins match no lock."\n'
+        write_tree(work, {manifest.relative_to(ROOT): text})
     monkeypatch.chdir(work)
     for name in CHANNELS:
         monkeypatch.setenv(override_variable(name), str(channel_folder(root, name)))

@@ -53,8 +53,6 @@ def make_target(
         )
     if route == "wheel" and recipe.default_route == "source":
         raise UsageError(f"{recipe.name} has no official wheel. Use --from source.")
-    if route == "source" and not recipe.has_source_route:
-        raise UsageError(f"{recipe.name} can't be compiled from source: it has no source.toml.")
     possible = {n: o for n, o in recipe.outputs.items() if applies(vars(o), platform, variant)}
     names = {name for name in packages if name}
     if impossible := names - possible.keys():
