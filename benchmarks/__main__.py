@@ -30,7 +30,9 @@ def report(work: str, cost: Cost, packages: Path | None = None) -> None:
 def wheel_of(package: str) -> Path:
     """Downloaded here, so that no measurement includes it."""
     target = make_target(find_target(package)[0], WIN_64, packages=[package])
-    return choose_inputs(target, [], locked=True)[target.projects[0]].fetch()
+    inputs = choose_inputs(target, [], locked=True)
+    wheels = {project: inputs[project].fetch() for project in target.projects}
+    return wheels[target.recipe.outputs[package].wheel or ""]
 
 
 def median(command: list[str | Path]) -> Cost:
@@ -82,8 +84,12 @@ def scaling() -> None:
 def cudnn() -> None:
     wheel = wheel_of("libcudnn")
     with work_folder() as work:
-        report("`winsmith build libcudnn`", measure([*BUILD, "libcudnn", "--output", work]), work)
-        report(f"`winsmith check`, {wheel.name}", measure([*WINSMITH, "check", wheel]))
+        report(
+            "`winsmith build libcudnn`, with cuBLAS",
+            measure([*BUILD, "libcudnn", "--output", work]),
+            work,
+        )
+        report("`winsmith check`, cuDNN wheel", measure([*WINSMITH, "check", wheel]))
 
 
 def first_import() -> None:

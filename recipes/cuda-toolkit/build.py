@@ -4,7 +4,6 @@ import re
 import struct
 from itertools import accumulate
 
-from winsmith import pe
 from winsmith.kit import Package
 
 # The DLLs that programs link to. The others are loaded by these.
@@ -36,14 +35,13 @@ def build(package: Package) -> None:
     if package.name in ("cuda-toolkit", "cuda-libraries"):
         return
     package.copy(lambda member: place(package, member))
-    for member in package.wheel.members:
-        dll = member.rpartition("/")[2]
+    for file in package.files():
+        dll = file.rpartition("/")[2]
         if linked := LINKED.fullmatch(dll):
             root = "Library/nvvm" if package.name == "cuda-nvvm" else "Library"
             path = f"{root}/lib/{package.platform.msvc_arch}/{linked[1]}.lib"
             if path not in package.files():
-                exports = pe.read(package.wheel.read(member)).exports
-                names = sorted(name for name in exports if isinstance(name, str))
+                names = package.exports(file)
                 package.write(path, import_library(dll, names, package.platform.pe_machine))
 
 

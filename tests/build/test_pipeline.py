@@ -76,6 +76,7 @@ def test_only_a_change_rebuilds_and_it_gets_a_new_name(winsmith):
     first.write_bytes(b"damaged")
     assert winsmith("build", "demo").code == 0
     assert first.read_bytes() == content
+    assert sha256(first) in Path("output/win-64/repodata.json").read_text("utf-8")
     with Path("recipes/demo/build.py").open("a", encoding="utf-8") as script:
         script.write("# Changed.\n")
     winsmith("build", "demo")

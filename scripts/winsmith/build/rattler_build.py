@@ -10,6 +10,7 @@ from typing import Any
 
 from winsmith.build.process import run_builder
 from winsmith.errors import UsageError
+from winsmith.files import write_text
 from winsmith.platforms import Platform
 from winsmith.tools import pinned_specs, tool
 
@@ -28,14 +29,32 @@ def build(recipe: Path, platform: Platform, work: Path, log: Path) -> list[Path]
         *_command(recipe, platform, work),
         # Recipe tests would run this machine's Python; `winsmith verify` runs the target's.
         *("--test", "skip"),
-        # The package is compressed again when it is normalised.
+        # The package is compressed again when it is normalised, so this pass only has to be fast.
         *("--package-format", "conda:-7"),
+        *("--compression-threads", "1"),
         *("--env-isolation", "none"),
         *("--no-build-id", "--no-include-recipe"),
     ]
     path = os.pathsep.join([str(_python_folder(work)), os.environ.get("PATH", "")])
+    _list_in_advance(render(recipe, platform, work), work / platform.subdir)
     run_builder("rattler-build", command, {"PATH": path}, recipe, log)
-    return sorted((work / platform.subdir).glob("*.conda"))
+    return sorted(file for file in (work / platform.subdir).glob("*.conda") if file.stat().st_size)
+
+
+def _list_in_advance(outputs: list[dict[str, Any]], folder: Path) -> None:
+    """Put empty packages, already indexed, where rattler-build will write the real ones.
+
+    It indexes each new package in its work folder, which holds it in memory twice over and takes
+    longer than building it. Nothing reads that index, and a listed package is passed over.
+    """
+    records = {}
+    folder.mkdir(exist_ok=True)
+    for output in outputs:
+        package, string = output["recipe"]["package"], output["recipe"]["build"]["string"]
+        filename = f"{package['name']}-{package['version']}-{string}.conda"
+        records[filename] = package | {"build": string, "build_number": 0, "subdir": folder.name}
+        (folder / filename).touch()
+    write_text(folder / "repodata.json", json.dumps({"packages.conda": records}))
 
 
 def render(recipe: Path, platform: Platform, work: Path) -> list[dict[str, Any]]:

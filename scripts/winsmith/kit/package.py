@@ -116,6 +116,11 @@ class Package:
         for path, text in activation_scripts(self.name, variables).items():
             self.write(path, text)
 
+    def exports(self, path: str) -> list[str]:
+        """The names that one of the package's DLLs exports, in order."""
+        with self._existing(path).open("rb") as binary:
+            return sorted(n for n in _read_binary(binary, path).exports if isinstance(n, str))
+
     def rename_imports(self, names: Mapping[str, str]) -> None:
         """Make the binaries so far ask for other DLLs. Old names are in lower case."""
         for old, new in names.items():
@@ -144,7 +149,7 @@ class Package:
 
     def _existing(self, path: str) -> Path:
         if path not in self._files:
-            raise WinsmithError(f"build.py edits {path}, which {self.name} doesn't hold.")
+            raise WinsmithError(f"build.py asks for {path}, which {self.name} doesn't hold.")
         return self._files[path]
 
     def _create(self, path: str) -> Path:
