@@ -11,6 +11,7 @@ from pathlib import Path
 from filelock import FileLock
 
 from winsmith.paths import cache_dir
+from winsmith.pins import load_pins
 from winsmith.platforms import PLATFORMS
 from winsmith.recipe import Recipe
 
@@ -25,10 +26,12 @@ def shipped_targets():
     for file in sorted(ROOT.glob("recipes/*/recipe.yaml")):
         recipe = Recipe(file.parent)
         routes = {recipe.default_route, *(["source"] if recipe.has_source_route else [])}
+        first_pin = list(load_pins(recipe).values())[:1]
         for variant in recipe.variants:
             for platform in recipe.platforms:
-                for route in sorted(routes):
-                    yield recipe.name, variant, platform.subdir, route
+                if all(pin.index_for(platform, variant) for pin in first_pin):
+                    for route in sorted(routes):
+                        yield recipe.name, variant, platform.subdir, route
 
 
 def cells():
