@@ -48,8 +48,9 @@ def describe_releases(releases: Releases) -> str:
 
 
 def no_such_wheel(what: str, index: str, releases: Releases, recipe: Recipe | None) -> UsageError:
-    has_source = recipe and recipe.has_source_route
-    advice = "\nTo compile one, use `winsmith build --from source`." if has_source else ""
+    advice = ""
+    if recipe and recipe.has_source_route:
+        advice = f"\nTo compile one, use `winsmith build {recipe.name} --from source`."
     return UsageError(
         f"the index {index!r} has no wheel of {what}. {describe_releases(releases)}{advice}"
     )

@@ -7,10 +7,13 @@ other packages are empty, so ssl, bz2, lzma, sqlite3, pyexpat and tkinter don't 
 
 import hashlib
 import shutil
+import sys
 import tarfile
 import tempfile
 import zipfile
 from pathlib import Path
+
+import pytest
 
 from support import unavailable
 from support.tiny_packages import add_package, index_folder
@@ -122,3 +125,10 @@ def _compile_zlib_and_libffi():
         (source / "CMakeLists.txt").write_text(CMAKE_LISTS, encoding="utf-8")
         build_project(source, source / "build", WIN_ARM64, log=source / "log")
         return [(source / "build" / name).read_bytes() for name in ("zlib.dll", "ffi-8.dll")]
+
+
+if __name__ == "__main__":
+    try:
+        print(base_channel())
+    except (pytest.skip.Exception, pytest.fail.Exception) as reason:
+        sys.exit(f"error: {reason}")

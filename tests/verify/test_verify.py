@@ -7,6 +7,7 @@ import pytest
 
 from support import linker, windows
 from support.wheels import make_wheel
+from winsmith.channel import index_channel
 from winsmith.platforms import WIN_64
 from winsmith.runner import RunnerUnavailableError
 from winsmith.verify import scenario
@@ -26,13 +27,13 @@ def test_after_the_crash(): import demo
 
 @pytest.fixture
 def verified(index, winsmith):
-    def run(smoke=None, **wheel):
+    def run(smoke=None, options=(), **wheel):
         make_wheel(index.folder, **wheel)
         winsmith("add", "demo")
         if smoke:
             Path("recipes/demo/smoke.py").write_text(smoke, "utf-8")
         assert winsmith("build", "demo", "--platform", "win-64").code == 0
-        outcome = winsmith("verify", "--json")
+        outcome = winsmith("verify", "--json", *options)
         assert json.loads(winsmith("status", "--json").out) == json.loads(outcome.out)
         return outcome.code, json.loads(outcome.out)["builds"][0]
 
@@ -80,3 +81,11 @@ def test_an_unmet_requirement_fails_the_install(verified):
     code, row = verified(requires=["six>=999"])
     assert (code, row["steps"][0]["result"]) == (1, "failed")
     assert "six >=999" in row["steps"][0]["detail"]
+    assert "base channels" not in row["steps"][0]["detail"]
+
+
+def test_a_base_channel_without_python_is_named_as_the_cause(verified, tmp_path):
+    index_channel(tmp_path / "empty")
+    code, row = verified(options=["--channel", tmp_path / "empty"])
+    assert (code, row["level"]) == (1, "rendered")
+    assert "base channels can't install python 3.13.*" in row["steps"][0]["detail"]

@@ -64,7 +64,8 @@ def play(
         records = _solve(scenario, build, [output, *channels], platform)
     except prefixes.UnsolvableError as error:
         covers = {ours[name].file for name in scenario.install if name in ours}
-        return Outcome(covers, steps=[Step(f"{scenario.name}: installs", "failed", str(error))])
+        detail = _gap_in_base(build[0], channels, platform) or str(error)
+        return Outcome(covers, steps=[Step(f"{scenario.name}: installs", "failed", detail)])
     installed = {f"{record.subdir}/{record.file_name}" for record in records}
     outcome = Outcome({record.file for record in build} & installed)
     with work_folder() as work:
@@ -99,6 +100,21 @@ def _solve(
         except prefixes.UnsolvableError:
             say(f"Trying without {', '.join(scenario.optional)}, which can't be installed.")
     return prefixes.solve(specs, channels, platform, virtual, constraints)
+
+
+def _gap_in_base(
+    record: Evidence, channels: Sequence[str | Path], platform: Platform
+) -> str | None:
+    """With an incomplete mirror, the solver's own account would blame the package."""
+    foundation = f"python {record.python}.*" if record.python else "vc14_runtime"
+    try:
+        prefixes.solve([foundation], channels, platform)
+    except prefixes.UnsolvableError as error:
+        return (
+            f"The base channels can't install {foundation} even by itself. "
+            f"Use a complete mirror, or list others with --channel.\n{error}"
+        )
+    return None
 
 
 def _run(
