@@ -26,6 +26,11 @@ FILES = {
     "demo/vcruntime140.dll": small_dll(linker=(14, 51)),
 }
 
+SPELLINGS = (
+    *("==1.2", "==1.2 cpu_0", "==1.2 cpu*", "==1!2.post1", "==1.2+cpu", "==1.2|==1.3"),
+    *("1.2.*", "1.2.* cpu_*", "* cpu_*", ">=1,<2", "!=1.2", "~=1.2"),
+)
+
 
 @pytest.fixture(autouse=True)
 def demo(index, winsmith):
@@ -100,12 +105,17 @@ def test_the_same_bytes_at_another_time_place_and_cache(winsmith, tmp_path):
 
 @pytest.mark.parametrize("builder", ["conda-build", "boa"])
 def test_the_classic_builders_give_the_same_bytes(winsmith, builder):
+    recipe = Path("recipes/demo/recipe.yaml")
+    specs = json.dumps([f"p{n} {spec}" for n, spec in enumerate(SPELLINGS)])
+    text = recipe.read_text("utf-8").replace("run: []", f"run: {specs}\n  run_exports: {specs}")
+    recipe.write_text(text, "utf-8")
     winsmith("build", "demo")
     outcome = winsmith("build", "demo", "--builder", builder, "--output", "classic")
     assert outcome.code == 0, outcome.err
     (ours,), (theirs,) = packages(), packages("classic")
     assert conda_files(theirs, "info") == conda_files(ours, "info")
     assert sha256(theirs) == sha256(ours)
+    assert set(json.loads(specs)) <= set(conda_json(theirs)["depends"])
 
 
 def test_an_exported_classic_recipe_carries_its_wheel(winsmith):

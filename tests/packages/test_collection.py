@@ -112,9 +112,10 @@ def hashes(channel):
 @pytest.mark.skipif(sys.platform != "linux", reason="the classic builders are locked for Linux")
 @pytest.mark.parametrize("builder", ["conda-build", "boa"])
 def test_every_builder_makes_the_same_bytes(builder, tmp_path):
-    expected = hashes(build(WIN_64, "cuda-bindings"))
-    made = hashes(build(WIN_64, "cuda-bindings", "--builder", builder, channel=tmp_path))
-    assert len(made) == 4 and made.items() <= expected.items()
+    recipes = ("cuda-bindings", "tvm", "cuda-toolkit")
+    expected = hashes(build(WIN_64, *recipes))
+    made = hashes(build(WIN_64, *recipes, "--builder", builder, channel=tmp_path))
+    assert len(made) == 19 and made.items() <= expected.items()
 
 
 @slow

@@ -6,6 +6,7 @@ way. This keeps the files and the metadata that installers read, in one canonica
 
 import hashlib
 import json
+import re
 import tarfile
 import zipfile
 from collections.abc import Iterable, Iterator, Mapping
@@ -30,6 +31,8 @@ _CHUNK = 1 << 20
 _INSTALLER = b"conda\n"
 _INDEX_KEYS = ("name", "version", "build", "build_number", "license", "track_features")
 _ABOUT_KEYS = ("home", "dev_url", "doc_url", "license", "summary", "description")
+# The classic builders drop the == from an exact version.
+_BARE_VERSION = re.compile(r"^(\S+ )(?=\d[^ *,|]*(?:[ ,|]|$))")
 
 _Content = tuple[int, Iterable[bytes]]  # a size, and chunks that are read only when asked for
 
@@ -142,7 +145,7 @@ def _path_entry(entry: dict[str, Any]) -> dict[str, Any]:
 
 
 def _specs(specs: list[str] | None) -> list[str]:
-    return sorted({spec.removesuffix(" *") for spec in specs or []})
+    return sorted({_BARE_VERSION.sub(r"\1==", spec.removesuffix(" *")) for spec in specs or []})
 
 
 def _zip_entry(name: str) -> zipfile.ZipInfo:
