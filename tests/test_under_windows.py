@@ -1,43 +1,88 @@
-"""Most users are on Windows, so the unit tests also run with Windows Python under Wine."""
+"""Most users are on Windows, so the tool itself also runs with Windows Python under Wine."""
 
 import re
 import sys
 from pathlib import Path
 
 import pytest
+from packaging.requirements import Requirement
 
 from support import unavailable, windows
-from support.windows_wheels import windows_wheels
+from support.built import run_winsmith
+from support.wheels import sha256
+from support.windows_wheels import unpack, windows_wheels
+from winsmith.kit.launchers import launchers
+from winsmith.paths import cache_dir
 from winsmith.platforms import WIN_64
+from winsmith.tools import pinned_specs
 
 ROOT = Path(__file__).resolve().parents[1]
+FRONT = "[console_scripts]\nrattler-build = support.rattler_build_front:main\n"
+
+pytestmark = [
+    pytest.mark.integration,
+    pytest.mark.skipif(sys.platform == "win32", reason="the other tests run on Windows itself"),
+]
 
 
-@pytest.mark.integration
-@pytest.mark.skipif(sys.platform == "win32", reason="they have just run on Windows itself")
-def test_the_unit_tests_pass_with_windows_python(tmp_path):
+@pytest.fixture
+def runner():
     runner = windows.runner(WIN_64)
     if re.match(r"wine-[1-8]\.", runner.notes[0]):
         unavailable(f"py-rattler needs Wine 9 or later, and this is {runner.notes[0]}")
-    prefix = windows.python_prefix(WIN_64)
-    # An environment of its own, so that the tests' subprocesses find the same packages.
-    site = tmp_path / "Lib/site-packages"
+    return runner
+
+
+@pytest.fixture
+def venv(runner, tmp_path):
+    """An environment of its own, so that subprocesses find the same packages."""
+    folder = tmp_path / "venv"
+    site = folder / "Lib/site-packages"
     site.mkdir(parents=True)
-    folders = [runner.path(ROOT / "scripts"), runner.path(windows_wheels())]
-    (site / "winsmith.pth").write_text("\n".join(folders), encoding="utf-8")
-    made = runner.run(
-        ["python", "-m", "venv", "--without-pip", tmp_path], prefix=prefix, timeout=120
-    )
-    assert made.returncode == 0, made.stderr
+    sources = map(runner.path, [ROOT / "scripts", ROOT / "tests", windows_wheels()])
+    (site / "winsmith.pth").write_text("\n".join(sources), encoding="utf-8")
+    run(runner, "python", "-m", "venv", "--without-pip", folder)
+    return folder
 
+
+def run(runner, *command, **options):
+    done = runner.run(command, prefix=windows.python_prefix(WIN_64), timeout=1200, **options)
+    assert done.returncode == 0, done.stdout + done.stderr
+    return done.stdout
+
+
+def test_the_unit_tests_pass_with_windows_python(runner, venv):
     options = ["-q", "-p", "no:cacheprovider", "--tb=short", "-m", "not integration and not slow"]
-    done = runner.run(
-        [tmp_path / "Scripts/python.exe", "-m", "pytest", *options],
-        prefix=prefix,
-        cwd=ROOT,
-        timeout=1200,
-    )
+    output = run(runner, venv / "Scripts/python.exe", "-m", "pytest", *options, cwd=ROOT)
+    assert re.search(r"\d+ passed", output)
 
-    print(done.stdout, done.stderr)
-    assert done.returncode == 0, "the output is below"
-    assert re.search(r"\d+ passed", done.stdout)
+
+@pytest.mark.parametrize(
+    "names",
+    [
+        "cuda-pathfinder ninja",
+        pytest.param("torch", marks=pytest.mark.slow),
+        pytest.param("cuda-toolkit cuda-bindings tvm cmake", marks=pytest.mark.slow),
+    ],
+)
+def test_windows_builds_the_same_bytes(runner, venv, tmp_path, names):
+    build = ["build", *names.split(), "--platform", "win-64", "--locked", "--output"]
+    run_winsmith(*build, tmp_path / "here")
+    unpack([Requirement(f"py-{pinned_specs('rattler-build')[0]}")], venv / "Lib/site-packages")
+    ((name, launcher),) = launchers(FRONT, WIN_64)
+    programs = venv / "Scripts/front"
+    programs.mkdir()
+    (programs / name).write_bytes(launcher)
+    cache = tmp_path / "the cache"
+    cache.mkdir()
+    (cache / "downloads").symlink_to(cache_dir("downloads"))
+    variables = {"PATH": runner.path(programs), "WINSMITH_CACHE": runner.path(cache)}
+
+    command = [venv / "Scripts/python.exe", "-m", "winsmith", *build, tmp_path / "là bas"]
+    run(runner, *command, env=variables, cwd=tmp_path)
+
+    here, there = (
+        {package.name: sha256(package) for package in (tmp_path / folder).glob("*/*.conda")}
+        for folder in ("here", "là bas")
+    )
+    assert here and there == here
