@@ -1,6 +1,8 @@
 """Most users are on Windows, so the tool itself also runs with Windows Python under Wine."""
 
+import json
 import re
+import shutil
 import sys
 from pathlib import Path
 
@@ -11,6 +13,7 @@ from support import unavailable, windows
 from support.built import run_winsmith
 from support.wheels import sha256
 from support.windows_wheels import unpack, windows_wheels
+from winsmith.files import write_text
 from winsmith.kit.launchers import launchers
 from winsmith.paths import cache_dir
 from winsmith.platforms import WIN_64
@@ -18,6 +21,15 @@ from winsmith.tools import pinned_specs
 
 ROOT = Path(__file__).resolve().parents[1]
 FRONT = "[console_scripts]\nrattler-build = support.rattler_build_front:main\n"
+MANIFEST = """
+[workspace]
+channels = ["../../output", "conda-forge"]
+platforms = ["win-64"]
+
+[dependencies]
+ninja = "*"
+python = "3.13.*"
+"""
 
 pytestmark = [
     pytest.mark.integration,
@@ -86,3 +98,26 @@ def test_windows_builds_the_same_bytes(runner, venv, tmp_path, names):
         for folder in ("here", "là bas")
     )
     assert here and there == here
+
+
+@pytest.mark.slow
+def test_windows_verifies_publishes_and_installs(runner, venv, tmp_path):
+    """Dependencies come from a folder, since the private Wine can't check a certificate."""
+    write_text(tmp_path / "envs/team/pixi.toml", MANIFEST)
+    for command in ("build ninja --platform win-64", "env lock team", "env pack team team.zip"):
+        run_winsmith(*command.split(), cwd=tmp_path)
+    shutil.unpack_archive(tmp_path / "team.zip", tmp_path)
+    base, share = tmp_path / "channels/conda-forge", tmp_path / "le pärtage"
+
+    def winsmith(*arguments):
+        command = [venv / "Scripts/python.exe", "-m", "winsmith", *arguments]
+        variables = {"WINSMITH_CACHE": runner.path(tmp_path / "cache")}
+        return run(runner, *command, env=variables, cwd=tmp_path)
+
+    (row,) = json.loads(winsmith("verify", "--channel", base, "--json"))["builds"]
+    assert (row["level"], row["runner"]) == ("ran", "Wine")
+    winsmith("publish", share, "--require-ran", "--base-channel", base)
+    shutil.rmtree(tmp_path / "output")
+    places = ["--channel", share, "--channel", f"conda-forge={runner.path(base)}"]
+    winsmith("env", "install", "team", "an env", *places)
+    assert row["version"] in run(runner, tmp_path / "an env/Library/bin/ninja.exe", "--version")

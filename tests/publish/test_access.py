@@ -8,6 +8,7 @@ from winsmith import access
 from winsmith.errors import UsageError
 
 SIGNED = "http://127.0.0.1/team/x?X-Amz-Credential=hunter2&X-Amz-Signature=hunter2"
+TRUST = "SSL_CERT_FILE" if sys.platform == "linux" else "trusted root certificates"
 
 
 @pytest.mark.parametrize(
@@ -19,7 +20,7 @@ SIGNED = "http://127.0.0.1/team/x?X-Amz-Credential=hunter2&X-Amz-Signature=hunte
         ("HTTP status client error (404 Not Found) for url (https://h/x)", "Check the channel's"),
         ("HTTP status server error (502 Bad Gateway) for url (https://h/x)", "Try again later"),
         ("failed to presign the S3 GET request for 's3://team/x'", "no S3 keys"),
-        ("error sending request for url (https://h/x): invalid peer certificate", "SSL_CERT_FILE"),
+        ("error sending request for url (https://h/x): invalid peer certificate", TRUST),
         (f"error sending request for url ({SIGNED})", "the connection to"),
         ("pkg-404 (500 files) at https://a:hunter2@h/x", "pkg-404 (500 files) at https://h/x"),
     ],

@@ -47,8 +47,15 @@ class _JobLimits(ctypes.Structure):
 
 class NativeRunner(Runner):
     def __init__(self, notes: list[str]) -> None:
-        super().__init__("Windows")
-        self.notes += [f"Windows {platform.version()}", *notes]
+        # winsmith itself may be running under Wine, and the evidence must not call that Windows.
+        wine_version = getattr(ctypes.CDLL("ntdll"), "wine_get_version", None)
+        if wine_version:
+            wine_version.restype = ctypes.c_char_p
+            name, version = "Wine", f"wine-{wine_version().decode()}"
+        else:
+            name, version = "Windows", f"Windows {platform.version()}"
+        super().__init__(name)
+        self.notes += [version, *notes]
 
     def path(self, path: Path) -> str:
         return os.path.abspath(path)
