@@ -21,7 +21,7 @@ def registry_flag(key: str, name: str) -> bool:
         import winreg
 
         with suppress(OSError), winreg.OpenKey(winreg.HKEY_LOCAL_MACHINE, key) as opened:
-            return winreg.QueryValueEx(opened, name)[0] == 1
+            return bool(winreg.QueryValueEx(opened, name)[0] == 1)
     return False
 
 
