@@ -83,3 +83,11 @@ def test_arm64_runs_with_accurate_complex_maths():
     assert machine == "ARM64"
     assert len(errors) == 16 and max(errors.values()) < 1e-13, errors
     assert any("musl" in note for note in runner.notes)
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="it is about QEMU")
+def test_under_qemu_no_service_starts_that_could_hang():
+    runner = windows.runner(WIN_ARM64)
+    listed = runner.run(["tasklist.exe"], timeout=120).stdout
+    assert "tasklist.exe" in listed
+    assert ("services.exe" in listed) == ("QEMU" not in runner.name)

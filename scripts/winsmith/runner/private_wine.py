@@ -37,7 +37,9 @@ def private_wine(architecture: str, emulated: bool) -> Wine:
         return Wine(program)
     notes = [(root / "qemu-version").read_text(encoding="utf-8")] if emulated else []
     name = "Wine on QEMU" if emulated else "Wine"
-    return Wine(program, name, [root / complex_maths.SHIM], [*notes, complex_maths.NOTE])
+    notes.append(complex_maths.NOTE)
+    # Under QEMU, one of Wine's services now and then hangs as it starts, and the run with it.
+    return Wine(program, name, [root / complex_maths.SHIM], notes, services=not emulated)
 
 
 def _unpack(root: Path, architecture: str, emulated: bool) -> None:

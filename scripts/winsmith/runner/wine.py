@@ -48,6 +48,7 @@ class Wine:
     name: str = "Wine"
     system_dlls: Sequence[Path] = ()
     notes: Sequence[str] = ()
+    services: bool = True
 
 
 class WineRunner(Runner):
@@ -55,6 +56,7 @@ class WineRunner(Runner):
         super().__init__(wine.name)
         self._wine = wine.program
         self._system_dlls = wine.system_dlls
+        self._disabled = _DISABLED if wine.services else f"{_DISABLED},services.exe"
         self._version = version_of(wine.program)
         self.notes += [self._version, *wine.notes]
         identity = f"{_LAYOUT} {wine.program} {self._version} {os.getuid()}".encode()
@@ -77,7 +79,7 @@ class WineRunner(Runner):
             try:
                 done = run_contained(
                     [str(self._wine), *argv],
-                    env=_environment(scratch) | renamed,
+                    env=_environment(scratch, self._disabled) | renamed,
                     cwd=cwd,
                     timeout=timeout,
                     scratch=scratch,
@@ -90,7 +92,7 @@ class WineRunner(Runner):
         say(f"Setting up {self.name} ({self._version})")
         done = run_contained(
             ["sh", "-c", _BOOT_SCRIPT, str(self._wine)],
-            env=_environment(template),
+            env=_environment(template, _DISABLED),
             cwd=template,
             timeout=_BOOT_SECONDS,
         )
@@ -135,13 +137,13 @@ def is_old(version: str) -> bool:
     return bool(re.match(r"wine-[1-8]\.", version))
 
 
-def _environment(wine_prefix: Path) -> dict[str, str]:
+def _environment(wine_prefix: Path, disabled: str) -> dict[str, str]:
     return {
         "WINEDEBUG": "-all,err+module",
         **{name: os.environ[name] for name in _INHERITED if name in os.environ},
         "LC_ALL": "C.UTF-8",
         "WINEPREFIX": str(wine_prefix),
-        "WINEDLLOVERRIDES": f"{_DISABLED}=d;{_NATIVE_FIRST}=n,b",
+        "WINEDLLOVERRIDES": f"{disabled}=d;{_NATIVE_FIRST}=n,b",
     }
 
 
