@@ -106,7 +106,9 @@ def test_the_same_bytes_at_another_time_place_and_cache(winsmith, tmp_path):
 @pytest.mark.parametrize("builder", ["conda-build", "boa"])
 def test_the_classic_builders_give_the_same_bytes(winsmith, builder):
     recipe = Path("recipes/demo/recipe.yaml")
-    specs = json.dumps([f"p{n} {spec}" for n, spec in enumerate(SPELLINGS)])
+    needed = [f"p{n} {spec}" for n, spec in enumerate(SPELLINGS)] + ["p2 >=1", "six <2"]
+    needless = ["p0", "p1 >=1", "p1 ==1.2", "six"]
+    specs = json.dumps(needed + needless)
     text = recipe.read_text("utf-8").replace("run: []", f"run: {specs}\n  run_exports: {specs}")
     recipe.write_text(text, "utf-8")
     winsmith("build", "demo")
@@ -115,7 +117,7 @@ def test_the_classic_builders_give_the_same_bytes(winsmith, builder):
     (ours,), (theirs,) = packages(), packages("classic")
     assert conda_files(theirs, "info") == conda_files(ours, "info")
     assert sha256(theirs) == sha256(ours)
-    assert set(json.loads(specs)) <= set(conda_json(theirs)["depends"])
+    assert set(conda_json(theirs)["depends"]) & {*needed, *needless} == set(needed)
 
 
 def test_an_exported_classic_recipe_carries_its_wheel(winsmith):

@@ -33,6 +33,7 @@ _INDEX_KEYS = ("name", "version", "build", "build_number", "license", "track_fea
 _ABOUT_KEYS = ("home", "dev_url", "doc_url", "license", "summary", "description")
 # The classic builders drop the == from an exact version.
 _BARE_VERSION = re.compile(r"^(\S+ )(?=\d[^ *,|]*(?:[ ,|]|$))")
+_ONE_BUILD = re.compile(r"\S+ ==[^ *,|]+ [^ *]+")
 
 _Content = tuple[int, Iterable[bytes]]  # a size, and chunks that are read only when asked for
 
@@ -145,7 +146,12 @@ def _path_entry(entry: dict[str, Any]) -> dict[str, Any]:
 
 
 def _specs(specs: list[str] | None) -> list[str]:
-    return sorted({_BARE_VERSION.sub(r"\1==", spec.removesuffix(" *")) for spec in specs or []})
+    """Without those that another spec makes needless, as the classic builders leave them."""
+    spelled = {_BARE_VERSION.sub(r"\1==", spec.removesuffix(" *")) for spec in specs or []}
+    exact = {spec for spec in spelled if _ONE_BUILD.fullmatch(spec)}
+    pinned = {spec.split()[0] for spec in exact}
+    bounded = {spec.split()[0] for spec in spelled if " " in spec}
+    return sorted(exact | {spec for spec in spelled - bounded if spec.split()[0] not in pinned})
 
 
 def _zip_entry(name: str) -> zipfile.ZipInfo:
