@@ -55,6 +55,7 @@ try:
     asyncio.run(install())
 except Exception as error:
     sys.exit(str(error))
+os._exit(0)  # py-rattler's threads can crash Python while it shuts down.
 """
 
 

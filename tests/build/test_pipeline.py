@@ -120,6 +120,14 @@ def test_the_classic_builders_give_the_same_bytes(winsmith, builder):
     assert set(conda_json(theirs)["depends"]) & {*needed, *needless} == set(needed)
 
 
+@pytest.mark.parametrize("value", ["02883268", "12e00034", "0b101010"])
+def test_a_digest_that_looks_like_a_number_builds(winsmith, monkeypatch, value):
+    monkeypatch.setattr("winsmith.build.digest._hash", lambda content: value)
+    assert winsmith("build", "demo").code == 0
+    (package,) = packages()
+    assert package.stem.endswith(f"_hf{value[1:]}_0")
+
+
 def test_an_exported_classic_recipe_carries_its_wheel(winsmith):
     folder = Path(winsmith("export", "demo", "--classic").out.strip())
     job = json.loads((folder / "demo/job.json").read_text("utf-8"))

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import re
 from collections.abc import Mapping
 from pathlib import Path
 
@@ -46,7 +47,12 @@ def input_digest(target: Target, inputs: Mapping[str, Input]) -> str:
         sorted(_hash(_content(path)) for path in code),
         pinned_specs("rattler-build"),
     ]
-    return _hash(json.dumps(facts).encode())[:8]
+    return never_a_number(_hash(json.dumps(facts).encode())[:8])
+
+
+def never_a_number(digest: str) -> str:
+    """rattler-build would read 02883268 or 12e00034 as a number, and spell it another way."""
+    return "f" + digest[1:] if re.fullmatch(r"\d+(e\d+)?|0b[01]+", digest) else digest
 
 
 def _content(path: Path) -> bytes:
