@@ -13,7 +13,6 @@ from winsmith.check.finding import Finding
 from winsmith.formats.modules import top_level_modules
 from winsmith.runner import BrokenRunnerError, Completed, RunnerUnavailableError
 from winsmith.verify import proof
-from winsmith.verify.batches import batches
 from winsmith.verify.imports import Importer, Job
 from winsmith.verify.projects import installed_projects
 
@@ -128,24 +127,6 @@ def test_a_python_that_never_starts_fails_every_import(tmp_path, done):
     results = list(importer.run([Job("one"), Job("two")]))
     assert [each.result for each in results] == ["failed", "failed"]
     assert "Python didn't start on Wine" in results[0].cause
-
-
-def test_large_projects_that_share_little_get_a_python_each(tmp_path):
-    sizes = {"torch": 900, "timm": 100, "sympy": 600, "numpy": 200, "scipy": 700, "tiny": 5}
-    requires = {"torch": ["sympy", "scipy; extra == 'all'"], "timm": ["torch", "numpy"]}
-    requires |= {"scipy": ["numpy"], "app": ["timm", "scipy"]}
-    for name, size in sizes.items():
-        record = "".join(f"{name}/m{n}.py,,\n" for n in range(size))
-        install(tmp_path, name, {}, requires.get(name, ()), {"RECORD": record})
-    install(tmp_path, "app", {}, requires["app"], editable(tmp_path / "source"))
-    names = ["app", "scipy", "timm", "tiny", "torch"]
-    projects = [installed_projects(tmp_path, {name})[name] for name in names]
-
-    def divided(most):
-        return [[each.name for each in some] for some in batches(tmp_path, projects, most)]
-
-    assert divided(4) == [["timm", "torch", "app"], ["scipy", "tiny"]]
-    assert divided(1) == [["scipy", "timm", "tiny", "torch", "app"]]
 
 
 def test_a_clash_that_fails_no_import_is_a_warning(capsys):

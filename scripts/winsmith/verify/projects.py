@@ -56,7 +56,7 @@ def installed_projects(prefix: Path, names: set[str]) -> dict[str, Project]:
                 name,
                 _files(distribution, site, _editable_source(origin)),
                 {point.module for point in points if point.group.endswith("_scripts")},
-                requirements_of(distribution, optional=True),
+                _needed_by_extras(distribution),
                 is_local="dir_info" in origin,
             )
     return found
@@ -117,13 +117,12 @@ def _on_this_machine(path: str) -> Path:
     return Path(path.replace("\\", "/").removeprefix("/Z:").removeprefix("Z:"))
 
 
-def requirements_of(distribution: Distribution, *, optional: bool) -> set[str]:
-    """The projects that it requires only with an extra, or else the others."""
+def _needed_by_extras(distribution: Distribution) -> set[str]:
     names: set[str] = set()
     for line in distribution.requires or ():
         with suppress(InvalidRequirement):
             requirement = Requirement(line)
-            if ("extra" in str(requirement.marker)) == optional:
+            if "extra" in str(requirement.marker):
                 names.add(canonicalize_name(requirement.name))
     return names
 

@@ -1,11 +1,9 @@
 """Shows that an installed environment loads: checks its files, then imports its projects."""
 
-import os
 import re
 import textwrap
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
 from itertools import islice
 from pathlib import Path, PureWindowsPath
 
@@ -21,14 +19,13 @@ from winsmith.check.report import to_text
 from winsmith.formats import modules
 from winsmith.runner import BrokenRunnerError, RunnerUnavailableError, runner_for
 from winsmith.runner.base import EMULATED
-from winsmith.verify.batches import batches
 from winsmith.verify.imports import Import, Importer, Job, is_dll_error
+from winsmith.verify.lookahead import compiling_ahead
 from winsmith.verify.projects import Project, installed_projects
 
 _SECONDS = 300
 _EMULATION_FACTOR = 6
 _MOST_MODULES = 5
-_MOST_PYTHONS = 4
 NO_MODULES = Import("not run", "the project has no package to import.")
 # In the words of ctypes, and of cffi.
 _LIBRARY_NOT_OPENED = re.compile(r"(?:Could not find module|cannot load library) '(.+?)'[ :]")
@@ -80,8 +77,7 @@ def prove(
     installed = installed_projects(prefix, set(projects))
     installed |= {name: replace(installed[name], is_local=True) for name in installed.keys() & own}
     present = [installed[name] for name in projects if name in installed]
-    pythons = min(os.cpu_count() or 1, _MOST_PYTHONS)
-    with work_folder() as work, threads(pythons) as pool:
+    with work_folder() as work, threads(1) as pool:
         (work / "empty").mkdir()
         if launchers:  # for another machine, so this one's libraries mustn't help
             importer = Importer(runner, launchers, None, work / "empty", timeout)
@@ -89,9 +85,9 @@ def prove(
             users = runner.users_variables().items()
             variables = {name: value for name, value in users if not name.startswith("PYTHON")}
             importer = Importer(runner, prefix, prefix, work / "empty", timeout, variables)
-        running = pool.map(partial(_import, importer), batches(prefix, present, pythons))
-        checked = check([prefix], platform)
-        results = {name: each for some in running for name, each in some.items()}
+        checking = pool.submit(check, [prefix], platform)
+        results = _import(importer, present)
+        checked = checking.result()
     imports = dict.fromkeys(projects, Import("not run", "the environment has no such project."))
     for project in present:
         verdict = _verdict(results[project.name], checked)
@@ -125,12 +121,15 @@ def report(proof: Proof) -> None:
 
 
 def _import(importer: Importer, projects: list[Project]) -> dict[str, list[tuple[Job, Import]]]:
-    jobs = {project.name: _jobs(project) for project in projects}
-    results = importer.run([job for some in jobs.values() for job in some])
-    return {
-        name: list(zip(some, islice(results, len(some)), strict=True))
-        for name, some in jobs.items()
-    }
+    # The user's own comes last, when what it imports has been compiled.
+    jobs = {each.name: _jobs(each) for each in sorted(projects, key=lambda each: each.is_local)}
+    in_turn = [job for some in jobs.values() for job in some]
+    with compiling_ahead(importer.runner, importer.prefix, [job.module for job in in_turn]):
+        results = importer.run(in_turn)
+        return {
+            name: list(zip(some, islice(results, len(some)), strict=True))
+            for name, some in jobs.items()
+        }
 
 
 def _jobs(project: Project) -> list[Job]:

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+from packaging.utils import canonicalize_name
 from rattler import RepoDataRecord
 
 from winsmith.base.cache import work_folder
@@ -21,6 +22,8 @@ from winsmith.verify.bytecode import BytecodeStore
 from winsmith.verify.consumer import build_against, run_consumer
 from winsmith.verify.import_step import ImportSession
 from winsmith.verify.loading import loaded_packages, unloaded_extensions
+from winsmith.verify.lookahead import compiling_ahead
+from winsmith.verify.projects import installed_projects
 from winsmith.verify.script import ScriptSession
 from winsmith.verify.site import Site
 from winsmith.verify.solving import Sources, solve
@@ -123,7 +126,12 @@ def play(
         wheels = [output.wheel for output in outputs if output.wheel]
         by_name = {package.package.name: package.sha256 for package in installed}
         origins = {path: by_name[name] for path, name in site.files.items()}
-        with verifier.bytecode.placed_in(site.prefix, origins):
+        projects = installed_projects(site.prefix, set(map(canonicalize_name, wheels))).values()
+        modules = [module for project in projects for module in project.main_modules()]
+        with (
+            verifier.bytecode.placed_in(site.prefix, origins),
+            compiling_ahead(runner, site.prefix, modules),
+        ):
             steps = _run(scenario, recipe.folder, wheels, site, log, stand_in=build[0].stand_in)
         outcome.steps = [replace(step, name=f"{scenario.name}: {step.name}") for step in steps]
         outcome.runner, outcome.notes = runner.name, list(runner.notes)
