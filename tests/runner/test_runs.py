@@ -2,6 +2,7 @@
 
 import json
 import shutil
+import socket
 import sys
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -123,3 +124,13 @@ def test_a_captured_run_starts_no_service():
     listed = runner.run(["tasklist.exe"], timeout=120).stdout
     assert "tasklist.exe" in listed
     assert "services.exe" not in listed
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="it is about Wine")
+def test_a_users_command_has_network_adapters_and_no_idle_service(runner, capfd):
+    program = "import os, socket; print(len(socket.if_nameindex())); os.system('tasklist')"
+    done = runner.attach(["python", "-c", program], windows.python_prefix(WIN_64), {}, 120)
+    listed = capfd.readouterr().out.replace("\0", "")  # tasklist writes UTF-16
+    assert done.returncode == 0
+    assert str(len(socket.if_nameindex())) in listed.splitlines()
+    assert "services.exe" in listed and "svchost.exe" not in listed

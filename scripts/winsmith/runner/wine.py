@@ -23,7 +23,7 @@ from winsmith.runner.contain import run_attached, run_contained
 
 assert sys.platform == "linux"
 
-_LAYOUT = 3
+_LAYOUT = 4
 _BOOT_SECONDS = 600
 _INHERITED = ("HOME", "USER", "LOGNAME", "PATH", "LD_LIBRARY_PATH", "TZ", "WINEDEBUG")
 # Wine takes these from the host only under the names WINEPATH, WINETEMP and so on.
@@ -52,6 +52,14 @@ _BOOT_SCRIPT = """
 { "$0" wineboot --init && "$0" winecfg -v win10 && touch booted; } 2>&1 | cat >&2
 rm booted && test -s system.reg
 """
+# What is deleted from the registry that Wine sets up.
+_UNWANTED_SETTINGS = (
+    # This TEMP would win over the one that a run is given.
+    rb'"TE?MP"=.*\n',
+    # Each run would start a process for each of these: devices whose drivers are disabled, their
+    # manager, and an event log that is only a stub.
+    rb"\[System\S*(?:Enum\\+ROOT\\+WINE\b|Services\\+(?:PlugPlay|Eventlog)\]).*\n(?:.+\n)*",
+)
 _FONT_COMPLAINT = r"Wine cannot find the FreeType font library\.(?:.*\n){4}"
 
 
@@ -177,8 +185,8 @@ class WineRunner(Runner):
         for dll in self._system_dlls:
             shutil.copy(dll, template / "drive_c/windows/system32")
         for registry in template.glob("*.reg"):
-            # The registry's TEMP would win over the one that a run is given.
-            registry.write_bytes(re.sub(rb'(?m)^"TE?MP"=.*\n', b"", registry.read_bytes()))
+            unwanted = b"(?m)^(?:%s)" % b"|".join(_UNWANTED_SETTINGS)
+            registry.write_bytes(re.sub(unwanted, b"", registry.read_bytes()))
         # A later Wine at the same path gets a new template, so this one is never updated.
         (template / ".update-timestamp").write_text("disable\n", encoding="utf-8")
 
