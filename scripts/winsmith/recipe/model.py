@@ -77,6 +77,10 @@ def parse_yaml(text: str, origin: Path) -> dict[str, Any]:
     return document
 
 
+# One command reads the collection several times, and may write a recipe in between.
+_shared_document = cache(parse_yaml)
+
+
 def sections_of(document: dict[str, Any], origin: Path) -> dict[str, dict[str, Any]]:
     """Each package's part of a recipe.yaml, by name."""
     try:
@@ -130,7 +134,7 @@ class Recipe:
 
     @cached_property
     def document(self) -> dict[str, Any]:
-        return parse_yaml(read_text(self.file), self.file)
+        return _shared_document(read_text(self.file), self.file)
 
     @cached_property
     def settings(self) -> dict[str, Any]:

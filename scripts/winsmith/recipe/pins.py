@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -12,7 +12,8 @@ from packaging.utils import InvalidWheelFilename, canonicalize_name, parse_wheel
 from packaging.version import InvalidVersion, Version
 
 from winsmith.base.errors import UsageError
-from winsmith.base.files import read_text, read_toml, write_text
+from winsmith.base.files import read_text, write_text
+from winsmith.base.parsing import load_toml
 from winsmith.base.paths import is_installed_copy, own_folder, project_dirs
 from winsmith.base.platforms import PLATFORMS, Platform, parse_platform
 from winsmith.base.stored import convert, require_format
@@ -27,6 +28,7 @@ SOURCE = "source"
 _Scope = tuple[Platform | None, str | None]
 Table = TypeVar("Table")
 Parsed = TypeVar("Parsed")
+_shared_document = cache(load_toml)
 
 
 @dataclass(frozen=True)
@@ -108,7 +110,7 @@ def read_tables(
     path: Path, section: str, newest: int, kind: type[Table], parse: Callable[[str, Table], Parsed]
 ) -> list[Parsed]:
     """pins.toml and source.toml share a shape: a format, and a table for each upstream."""
-    document = read_toml(path)
+    document = _shared_document(read_text(path), path)
     require_format(path, document, newest)
     tables = document.get(section)
     if not isinstance(tables, dict) or not tables:
