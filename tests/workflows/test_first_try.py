@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import subprocess
 from pathlib import Path
 
@@ -10,6 +11,7 @@ import pytest
 from support.projects import locked
 from support.tiny_packages import add_package, index_folder
 from support.wheels import make_wheel, serve_index, sha256
+from winsmith.base.files import write_text
 from winsmith.base.paths import own_folder
 from winsmith.base.platforms import WIN_64
 from winsmith.environments.manifest.model import read_manifest
@@ -200,3 +202,69 @@ def test_a_project_whose_recipe_is_unreadable_does_not_arrive_as_its_wheel(proje
     Path("recipes/patched/recipe.yaml").write_text("package: [", "utf-8")
     sync("other")
     assert "which can't be read" in sync("patched", code=2).err
+
+
+def test_a_workspace_with_only_named_environments_offers_them(project, sync):
+    project.wheel("app", "1.0", "hub==1.0")
+    for version in ("1.0", "2.0"):
+        project.wheel("hub", version)
+    Path("pixi.toml").write_text(
+        "[workspace]\nchannels = ['conda-forge']\nplatforms = ['linux-64', 'win-64']\n"
+        "[feature.asr.pypi-dependencies]\napp = '*'\n"
+        "[feature.asr.pypi-options.dependency-overrides]\nhub = '==2.0'\n"
+        "[feature.cpu.dependencies]\npython = '3.13.*'\n"
+        "[feature.rocm]\nplatforms = ['linux-64']\n[environments]\n"
+        "main = { features = ['asr', 'cpu'], no-default-feature = true }\namd = ['asr', 'rocm']\n",
+        "utf-8",
+    )
+    offered = sync(code=2).err.partition("one of:\n")[2].splitlines()
+    assert offered == ["  --group asr --group cpu  (its environment main)"]
+    sync(None, "--group", "asr", "--group", "cpu")
+    assert locked() == {"app": "1.0", "hub": "2.0"}
+
+
+def test_files_with_other_names_are_offered(project, sync):
+    project.wheel("app")
+    for name in ("requirements_cu124.txt", "my envs/environment-cpu.yml", ".tox/requirements.txt"):
+        write_text(Path(name), "app\n")
+    offered = sync(code=2).err.partition("one of:\n")[2].splitlines()
+    assert offered == ["  -r requirements_cu124.txt", '  -r "my envs/environment-cpu.yml"']
+    sync(None, *offered[0].split())
+    assert locked() == {"app": "1.0"}
+
+
+def test_a_source_whose_marker_names_an_extra(project, sync, tmp_path):
+    project.wheel("native", "2.0")
+    with serve_index(tmp_path / "private") as private:
+        make_wheel(private.folder, "native", "1.0", "py3-none-any")
+        Path("pyproject.toml").write_text(
+            "[project]\nname = 'app'\nversion = '1'\ndependencies = ['native']\n"
+            "optional-dependencies = { cuda = ['native'], rocm = ['native'] }\n[tool.uv.sources]\n"
+            "native = { index = 'gpu', marker = \"extra == 'cuda' and extra != 'rocm'\" }\n"
+            f"[[tool.uv.index]]\nname = 'gpu'\nurl = '{private.url}'\nexplicit = true\n",
+            "utf-8",
+        )
+        sync()
+        assert locked() == {"native": "2.0"}
+        sync(None, "--extra", "cuda")
+        assert locked() == {"native": "1.0"}
+
+
+def test_a_version_that_no_index_has_is_not_said_to_lack_a_wheel(project, sync):
+    project.wheel("certs", "1.0.post1")
+    said = sync("certs==1.0", code=1).err
+    assert "certs==1.0 is on no index. This target has wheels of 1.0.post1." in said
+
+
+def test_pins_that_contradict_each_other_get_lines_that_work(project, sync):
+    for name in ("bidi", "fonts"):
+        for version in ("1.0", "2.0"):
+            project.wheel(name, version)
+    project.wheel("shaper", "1.0", "bidi>=2")
+    project.wheel("drawer", "1.0", "fonts<2")
+    said = sync("shaper==1.0\nbidi==1.0\ndrawer\nfonts==2.0", code=1).err
+    edits = re.findall("`(.*?)`", said.splitlines()[-1])
+    assert sorted(edits) == ["bidi>=2", "fonts<2"]
+    sync("\n".join(["shaper==1.0", "drawer", *edits]))
+    project.wheel("rival", "1.0", "bidi<2")
+    assert "finds an answer" not in sync("shaper\nrival", code=1).err

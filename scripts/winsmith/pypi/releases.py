@@ -1,8 +1,10 @@
 """A project's Windows wheels on an index, by version, and which of them pip would take."""
 
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
 
 from packaging.requirements import Requirement
+from packaging.utils import parse_sdist_filename, parse_wheel_filename
 from packaging.version import Version
 
 from winsmith.base.errors import UsageError
@@ -42,6 +44,16 @@ def windows_wheels(project: str, index: str) -> Releases:
             if name == project:
                 releases.setdefault(Version(version.public), {})[file.filename] = file
     return releases
+
+
+def listed_versions(project: str) -> set[Version]:
+    """Of every file, whatever its system."""
+    found = set()
+    for name in (file.filename for file in list_files(project)):
+        with suppress(ValueError):
+            parse = parse_wheel_filename if name.endswith(".whl") else parse_sdist_filename
+            found.add(parse(name)[1])
+    return found
 
 
 def file_for(files: Files, platform: Platform, python: str) -> IndexFile | None:

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from packaging.markers import Marker
 from packaging.specifiers import InvalidSpecifier, SpecifierSet
@@ -13,8 +13,14 @@ from winsmith.base.errors import UsageError, WinsmithError
 from winsmith.base.parallel import each_at_once
 from winsmith.formats.requirements import split_python, without_local
 from winsmith.formats.tags import PYTHONS, best_wheel
-from winsmith.pypi.index import list_files
-from winsmith.pypi.releases import Releases, describe_release, file_for, pythons_of, windows_wheels
+from winsmith.pypi.releases import (
+    Releases,
+    describe_release,
+    file_for,
+    listed_versions,
+    pythons_of,
+    windows_wheels,
+)
 from winsmith.pypi.settings import default_index_at, vendor_indexes
 from winsmith.resolve.graph import user_of
 from winsmith.resolve.recipes import usable_recipes
@@ -31,6 +37,7 @@ _LACKS_FILES = re.compile(
     rf"|there (?:is no version|are no versions) of {_NAME}"
     rf"|{_NAME}(?:\{{.*?\}})?[=<>!~][^ ]* ha(?:s|ve) no (?:usable )?wheels"
 )
+_DEPENDS = re.compile(rf"depends? on {_NAME}(?:\{{.*?\}})?([=<>!~][^ ]*?)[,.]?\s")
 _LINES_OF_REASONING = 6
 
 
@@ -48,7 +55,7 @@ class Blocker:
     project: str
     wanted: SpecifierSet
     user: str  # a project that needs it. Empty if the user's own files name it.
-    is_listed: bool  # whether any index has the project
+    is_listed: bool  # whether any index has a version that is wanted, for any system
     wheels: Releases  # for any Windows
 
     @property
@@ -79,8 +86,9 @@ def blockers_in(obstacles: Obstacles, resolver: Resolver) -> list[Blocker]:
     def look_up(project: str) -> Blocker:
         failure = obstacles.lacking[project]
         user, wheels = user_of(project, failure.log), windows_wheels(project, "pypi")
-        is_listed = bool(wheels or list_files(project))
-        return Blocker(project, _wanted(project, failure), user, is_listed, wheels)
+        wanted = _wanted(project, failure)
+        is_listed = any(without_local(wanted).contains(v, True) for v in listed_versions(project))
+        return Blocker(project, wanted, user, is_listed, wheels)
 
     projects = sorted(obstacles.lacking.keys() - resolver.dependencies.missing_files)
     with default_index_at(resolver.places_of):
@@ -113,9 +121,33 @@ def explained(
     if verbose:
         lines += map(str, dict.fromkeys(obstacles.lacking.values()))
     advice = list(_ways_on(blockers, resolver)) if is_users else []
+    if is_users and not dependencies.lock and (edits := _edits_past_conflict(obstacles, resolver)):
+        advice.append(f"uv finds an answer if your file has {' and '.join(edits)} instead.")
     target = f"the requirements can't be met on {resolver.platform} with Python {resolver.python}."
     kind = UsageError if dependencies.lock else NoSolutionError
     return kind("\n".join([target, *(lines or [str(failure)]), *advice]))
+
+
+def _edits_past_conflict(obstacles: Obstacles, resolver: Resolver) -> list[str]:
+    """The user's lines that contradict what another project needs, as that project wants them."""
+    users, conflict = resolver.dependencies, obstacles.conflict
+    edits: dict[str, str] = {}
+    while conflict:
+        required = {*re.findall(rf"you require {_NAME}", str(conflict))} - edits.keys()
+        needs = [need for need in _DEPENDS.findall(f"{conflict}\n") if need[0] in required]
+        if not needs:
+            return []
+        project, bounds = needs[-1]
+        edits[project] = project + bounds
+        resolver.dependencies = replace(users, overrides=[*users.overrides, *edits.values()])
+        try:
+            resolver.choose(obstacles.lacking)
+            conflict = None
+        except NoSolutionError as failure:
+            conflict = failure
+        finally:
+            resolver.dependencies = users
+    return [f"`{line}`" for line in edits.values()]
 
 
 def _shortened(account: str) -> str:
@@ -133,10 +165,9 @@ def _describe(blocker: Blocker, resolver: Resolver) -> str:
     title += f", which {blocker.user} needs," if blocker.user else ""
     if index := _vendors_index(blocker, resolver):
         return f"{title} is on its vendor's index. Add the line `--extra-index-url {index}`."
-    if not blocker.is_listed:
-        return f"{title} is on no index."
     served = f"{platform} and Python {python}" if blocker.wheels else "Windows"
-    sentences = [f"{title} has no wheel for {served}."]
+    lack = f"has no wheel for {served}" if blocker.is_listed else "is on no index"
+    sentences = [f"{title} {lack}."]
     if blocker.project in resolver.failed_builds:
         sentences.append("Its source can't be built, as shown above.")
     if asked := max(blocker.asked, default=None):

@@ -90,8 +90,9 @@ class Dependencies:
     def holds(self, marker: Marker | None, platform: Platform, python: str) -> bool:
         """Whether a marker is true for a target, with the chosen extras and groups."""
         facts: dict[str, Any] = {"extras": {*self.extras}, "dependency_groups": {*self.groups}}
-        return not marker or marker.evaluate(
-            facts | marker_environment(platform, python), "lock_file"
+        facts |= marker_environment(platform, python)
+        return not marker or any(
+            marker.evaluate(facts | {"extra": extra}, "lock_file") for extra in self.extras or [""]
         )
 
     def add_index(self, address: str, *, is_main: bool = False) -> bool:

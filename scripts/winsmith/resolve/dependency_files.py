@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 from pathlib import Path
+from subprocess import list2cmdline
 
 from winsmith.base.console import say
 from winsmith.base.errors import UsageError
@@ -20,6 +21,8 @@ _USUAL_NAMES = (
     *("uv.lock", "pylock.toml", "poetry.lock", "pyproject.toml", "requirements.txt"),
     *("environment.yml", "environment.yaml", "setup.py", "Pipfile.lock", "Pipfile", "pixi.toml"),
 )
+_OTHER_NAMES = ("*requirements*.txt", "*environment*.yml", "*environment*.yaml", "pylock.*.toml")
+_MOST_OFFERED = 12
 _NOT_READ = {
     "pdm.lock": ("PDM's lock", "`pdm export -f pylock -o pylock.toml`"),
     "conda-lock.yml": ("conda-lock's lock", "the environment.yml that it was made from"),
@@ -38,6 +41,12 @@ def find_dependency_file() -> Path:
     if not found:
         for name in filter(lambda name: Path(name).is_file(), _NOT_READ):
             raise _not_read(Path(name))
+        if likely := _files_with_other_names():
+            raise UsageError(
+                "no dependency file here has a usual name. Run it again with "
+                + ("one of:" if likely[1:] else "this:")
+                + "".join(f"\n  -r {list2cmdline([name])}" for name in likely)
+            )
         raise UsageError(
             f"this folder has no dependency file. Name one with -r. Without -r, winsmith looks "
             f"for {', '.join(_USUAL_NAMES)}."
@@ -46,6 +55,14 @@ def find_dependency_file() -> Path:
     others = ", ".join(str(path) for path in useful if path != chosen)
     say(f"Using {chosen}" + (f". This folder also has {others}: choose with -r." if others else ""))
     return chosen
+
+
+def _files_with_other_names() -> list[str]:
+    """Here or one folder down. They are often one for each GPU or system, so the user chooses."""
+    below = [f"[!.]*/{pattern}" for pattern in _OTHER_NAMES]
+    patterns = [*_OTHER_NAMES, "requirements/*.txt", *below]
+    found = (file for each in patterns for file in sorted(Path().glob(each)) if file.is_file())
+    return list(dict.fromkeys(file.as_posix() for file in found))[:_MOST_OFFERED]
 
 
 def read_dependencies(

@@ -1,8 +1,10 @@
 """Translates the default environment of a project's own pixi workspace, with its pixi.lock."""
 
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+from packaging.utils import canonicalize_name
 from rattler import LockFile
 from rattler.exceptions import ParseCondaLockError
 
@@ -11,6 +13,7 @@ from winsmith.base.console import say
 from winsmith.base.errors import UsageError
 from winsmith.base.platforms import PLATFORMS, WIN_64, WIN_ARM64
 from winsmith.base.stored import convert
+from winsmith.environments.manifest.document import Manifest
 from winsmith.environments.manifest.model import (
     DEFAULT,
     Environment,
@@ -27,6 +30,7 @@ from winsmith.resolve.requirements_file import read_lines
 
 _MACHINES = {WIN_64: "AMD64", WIN_ARM64: "ARM64"}
 _INDEX_OPTIONS = ("index-url", "extra-index-urls", "find-links")
+_OVERRIDES = "dependency-overrides"
 
 
 def read_workspace(path: Path, found: Dependencies, drops_builds: bool) -> None:
@@ -37,7 +41,7 @@ def read_workspace(path: Path, found: Dependencies, drops_builds: bool) -> None:
     if not manifest.is_pyproject:
         require_known("extra", found.extras, [], path)
         require_known("group", found.groups, named, path)
-    features = [table_in(named, name) for name in found.groups] + manifest.features_of(DEFAULT)
+    features = _features(manifest, found.groups, path)
     found.files.append(path)
     for owner in (*features, manifest.workspace):
         entries = [e["channel"] if isinstance(e, dict) else e for e in list_in(owner, "channels")]
@@ -45,6 +49,8 @@ def read_workspace(path: Path, found: Dependencies, drops_builds: bool) -> None:
 
     options = [*(table_in(f, "pypi-options") for f in features), *manifest.pypi_options()[-1:]]
     lines = [line for each in options for line in _index_lines(each, path)]
+    overrides = {n: s for each in options[::-1] for n, s in table_in(each, _OVERRIDES).items()}
+    found.overrides += [_requirement(name, spec, path, found) for name, spec in overrides.items()]
     by_platform, locked = {}, _locked(environment, features, found)
     for platform in PLATFORMS:
         specs = [spec for feature in features for spec in specs_of(feature, platform.subdir)]
@@ -61,13 +67,48 @@ def read_workspace(path: Path, found: Dependencies, drops_builds: bool) -> None:
     read_lines("\n".join(dict.fromkeys(lines)), path, found, drops_builds=drops_builds)
 
 
+def _features(manifest: Manifest, groups: Sequence[str], path: Path) -> list[Table]:
+    """Many workspaces leave the default environment empty, and have only named ones."""
+    default = manifest.features_of(DEFAULT)
+    features = [table_in(table_in(manifest.root, "feature"), name) for name in groups] + default
+    if manifest.is_pyproject or _lists_anything(default):
+        return features
+    others = {
+        name: manifest.feature_names(name)
+        for platform in PLATFORMS
+        for name in manifest.environments(platform.subdir)
+        if _lists_anything(manifest.features_of(name))
+    }
+    if others and not groups:
+        choices = (
+            "".join(f" --group {feature}" for feature in listed) + f"  (its environment {name})"
+            for name, listed in others.items()
+        )
+        raise UsageError(
+            f"the default environment of {path} is empty. Run it again with one of:\n "
+            + "\n ".join(choices)
+        )
+    same = (name for name, listed in others.items() if {*listed} == {*groups})
+    return next(map(manifest.features_of, same), features)
+
+
+def _lists_anything(features: list[Table]) -> bool:
+    return any(
+        table_in(table, key)
+        for feature in features
+        for platform in PLATFORMS
+        for table in targets_of(feature, platform.subdir).values()
+        for key in ("dependencies", "pypi-dependencies")
+    )
+
+
 def _channel(entry: str, environment: Environment) -> str:
     """A folder's path starts at the workspace, and the generated manifest lies elsewhere."""
     return (environment.folder / entry).resolve().as_uri() if entry.startswith(".") else entry
 
 
 def _index_lines(options: Table, path: Path) -> list[str]:
-    if unknown := sorted(options.keys() - {*_INDEX_OPTIONS}):
+    if unknown := sorted(options.keys() - {*_INDEX_OPTIONS, _OVERRIDES}):
         raise UsageError(
             f"{path}: `sync` can't follow `{unknown[0]}` in pypi-options. "
             f"`winsmith env lock {path.parent}` has pixi solve the workspace."
@@ -82,7 +123,7 @@ def _requirement(name: str, spec: Any, path: Path, found: Dependencies) -> str:
     spec = spec if isinstance(spec, dict) else {"version": spec}
     extras = f"[{','.join(map(str, list_in(spec, 'extras')))}]" if spec.get("extras") else ""
     if "index" in spec:
-        found.routes.append(Route(name, split_credentials(str(spec["index"]))))
+        found.routes.append(Route(canonicalize_name(name), split_credentials(str(spec["index"]))))
     if "git" in spec:
         revisions = [f"@{spec[key]}" for key in ("rev", "tag", "branch") if key in spec]
         url = "git+" + str(spec["git"]).removeprefix("git+") + "".join(revisions[:1])

@@ -39,11 +39,17 @@ class Manifest:
 
     def features_of(self, environment: str) -> list[Table]:
         """The features that make up an environment. An earlier one takes precedence."""
-        entry = table_in(self.root, "environments").get(environment, {})
-        entry = entry if isinstance(entry, dict) else {"features": entry}
         named = table_in(self.root, "feature")
-        features = [table_in(named, str(name)) for name in list_in(entry, "features")]
-        return features if entry.get("no-default-feature") else [*features, self.root]
+        features = [table_in(named, name) for name in self.feature_names(environment)]
+        is_apart = self._entry(environment).get("no-default-feature")
+        return features if is_apart else [*features, self.root]
+
+    def feature_names(self, environment: str) -> list[str]:
+        return list(map(str, list_in(self._entry(environment), "features")))
+
+    def _entry(self, environment: str) -> Table:
+        entry = table_in(self.root, "environments").get(environment, {})
+        return entry if isinstance(entry, dict) else {"features": entry}
 
     def environments(self, platform: str | None = None) -> list[str]:
         """The names of all environments, or of those whose features all allow a platform."""
