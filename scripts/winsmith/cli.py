@@ -109,7 +109,8 @@ def _dispatch(argv: list[str]) -> int:
     parser = _Parser(
         prog="winsmith",
         description="Build, check and publish Windows conda packages.",
-        epilog="Exit codes: 0 done, 1 a fault or a failed build, 2 bad usage or unreadable input.",
+        epilog="Exit codes: 0 done, 1 a fault or a failed build, 2 bad usage or unreadable input, "
+        "130 interrupted.",
     )
     subparsers = parser.add_subparsers(metavar="COMMAND", required=True)
     for name, summary in COMMANDS.items():

@@ -94,7 +94,7 @@ def add_machine_arguments(parser: ArgumentParser | _ArgumentGroup) -> None:
         "--cuda-provider",
         type=str.lower,
         choices=CUDA_PROVIDERS,
-        help="whose CUDA toolkit to compile with (default: winsmith, which you build first)",
+        help="whose CUDA toolkit to compile with (default: winsmith)",
     )
 
 
