@@ -130,7 +130,10 @@ def test_an_export_from_linux_with_its_variables(project, sync):
     project.wheel("nccl", tag=LINUX)
     file = {"dependencies": specs, "variables": {"MODE": "a & b"}, "prefix": "/home/me"}
     Path("environment.yml").write_text(json.dumps(file), "utf-8")
-    options = options_in(sync(code=1).err)
+    said = sync(code=1).err
+    assert "for this platform: ld_impl_linux-64, _libgcc_mutex.\n" in said
+    assert "other versions or builds of these: blas (1.0).\n" in said
+    options = options_in(said)
     assert options[1::2] == ["blas", "ld_impl_linux-64", "_libgcc_mutex", "nccl"]
     assert variables_in(sync(None, *options).prefix) == {"MODE": "a & b"}
     assert locked() == {"zlib": "1.0 conda-forge"}

@@ -110,7 +110,10 @@ def explained(
     dependencies, is_users = resolver.dependencies, not resolver.additions.for_a_build
     obstacles = find_obstacles(resolver, builds=is_users)
     blockers = blockers_in(obstacles, resolver)
-    lines = [*dependencies.conda_blockers.values(), *(_describe(b, resolver) for b in blockers)]
+    lines = [
+        *_describe_conda(dependencies.conda_blockers),
+        *(_describe(b, resolver) for b in blockers),
+    ]
     if missing := sorted(dependencies.missing_files & obstacles.lacking.keys()):
         lines.append(
             f"The lines for {', '.join(missing)} name files that this machine lacks. Delete "
@@ -157,6 +160,14 @@ def _shortened(account: str) -> str:
         return account
     note = f"uv says, after {len(lines) - _LINES_OF_REASONING} lines that --verbose shows:"
     return "\n".join([note, *(f"  {line.strip()}" for line in lines[-_LINES_OF_REASONING:])])
+
+
+def _describe_conda(blockers: Mapping[str, str]) -> Iterator[str]:
+    """An export from Linux has dozens, so they share their lines."""
+    if absent := [name for name, versions in blockers.items() if not versions]:
+        yield f"No channel has these for this platform: {', '.join(absent)}."
+    if others := [f"{name} ({versions})" for name, versions in blockers.items() if versions]:
+        yield f"The channels have only other versions or builds of these: {', '.join(others)}."
 
 
 def _describe(blocker: Blocker, resolver: Resolver) -> str:
@@ -210,7 +221,8 @@ def _ways_on(blockers: list[Blocker], resolver: Resolver) -> Iterator[str]:
     if names := [*dependencies.conda_blockers, *(each.project for each in hopeless)]:
         options += [f"--exclude {name}" for name in (*dependencies.excluded, *names)]
     if options:
-        yield f"To go on{' without them' * bool(names)}, run it again with: {' '.join(options)}"
+        without = f" without {'them' if names[1:] else names[0]}" if names else ""
+        yield f"To go on{without}, run it again with: {' '.join(options)}"
     if direct := [each for each in hopeless if not each.user and each.is_listed]:
         is_for_x64 = all(each.wheels for each in direct) and resolver.platform.subdir != "win-64"
         marker = 'platform_machine != "ARM64"' if is_for_x64 else 'sys_platform != "win32"'

@@ -40,7 +40,7 @@ def fitted(
             own.conda_specs.append(plain)
             rebuilt += [name] * (plain != spec)
         else:
-            own.conda_blockers[name] = _lack(spec, by_name[name], platform)
+            own.conda_blockers[name] = _versions_of(by_name[name])
     if rebuilt:
         say(
             f"The channels lack the listed build of {counted(len(rebuilt), 'conda package')} for "
@@ -56,8 +56,6 @@ def _is_met(spec: str, records: list[RepoDataRecord]) -> bool:
         raise UsageError(f"{spec!r} is not a valid conda requirement: {error}") from error
 
 
-def _lack(spec: str, records: list[RepoDataRecord], platform: Platform) -> str:
-    if not (versions := sorted(record.version for record in records)):
-        return f"{spec_name(spec)} is on no channel for {platform}."
-    span = " to ".join(dict.fromkeys(map(str, (versions[0], versions[-1]))))
-    return f"{spec} is on no channel for {platform}. They have {span}."
+def _versions_of(records: list[RepoDataRecord]) -> str:
+    versions = sorted(record.version for record in records)
+    return " to ".join(dict.fromkeys(map(str, (*versions[:1], *versions[-1:]))))

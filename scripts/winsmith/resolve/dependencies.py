@@ -74,7 +74,8 @@ class Dependencies:
     conda_specs: list[str] = field(default_factory=list)
     conda_channels: list[str] = field(default_factory=list)
     targets: dict[str, list[str]] = field(default_factory=dict)  # more conda specs, by platform
-    conda_blockers: dict[str, str] = field(default_factory=dict)  # what is lacking, by package
+    # The listed packages that can't be had, each with the versions that the channels do have.
+    conda_blockers: dict[str, str] = field(default_factory=dict)
     # The variables to set, by platform. Those under "" are for all.
     activation: dict[str, dict[str, str]] = field(default_factory=dict)
 
