@@ -54,5 +54,6 @@ def test_the_architecture_names_every_folder_and_only_real_files():
     package = readme.ROOT / "scripts/winsmith"
     folders = [path.name for path in package.iterdir() if path.is_dir() and path.name[0] != "_"]
     assert [name for name in folders if f"`{name}/`" not in text] == []
+    text += (readme.ROOT / "CONTRIBUTING.md").read_text("utf-8")
     files = re.findall(r"`((?!scripts)\w+/[\w/]+\.py)`", text)
     assert files and [file for file in files if not (package / file).is_file()] == []
