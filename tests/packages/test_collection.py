@@ -148,7 +148,7 @@ def test_every_builder_makes_the_same_bytes(builder, tmp_path):
     recipes = ("cuda-bindings", "tvm", "cuda-toolkit")
     expected = hashes(build(WIN_64, *recipes))
     made = hashes(build(WIN_64, *recipes, "--builder", builder, channel=tmp_path))
-    assert len(made) == 20 and made.items() <= expected.items()
+    assert len(made) == 22 and made.items() <= expected.items()
 
 
 @slow
