@@ -254,9 +254,12 @@ def test_a_source_whose_marker_names_an_extra(project, sync, tmp_path):
 
 
 def test_a_version_that_no_index_has_is_not_said_to_lack_a_wheel(project, sync):
-    project.wheel("certs", "1.0.post1")
+    for version in ("0.9", "1.0.post1", "2.0"):
+        project.wheel("certs", version)
     said = sync("certs==1.0", code=1).err
-    assert "certs==1.0 is on no index. This target has wheels of 1.0.post1." in said
+    assert "certs==1.0 is on no index. This target has wheels of 0.9 to 2.0." in said
+    assert options_in(said) == ["--exclude", "certs"]
+    assert "a version that has a wheel: `certs==1.0.post1`." in said
 
 
 def test_pins_that_contradict_each_other_get_lines_that_work(project, sync):

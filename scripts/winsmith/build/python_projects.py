@@ -41,9 +41,9 @@ from winsmith.formats.tags import best_wheel
 from winsmith.formats.wheel import BINARY_SUFFIXES, Wheel
 from winsmith.formats.wheel_writer import write_wheel
 from winsmith.recipe.pins import Pin, pins_path
-from winsmith.resolve.blockers import explained
 from winsmith.resolve.dependencies import Dependencies
 from winsmith.resolve.indexes import Places
+from winsmith.resolve.no_answer import explained
 from winsmith.resolve.recipes import project_recipes
 from winsmith.resolve.releases import BuildError, BuiltWheel, Release
 from winsmith.resolve.uv import NoSolutionError

@@ -142,7 +142,7 @@ def choose(resolver: Resolver, options: Options) -> dict[str, Release]:
             return resolver.choose()
     except NoSolutionError as error:
         failure = error
-    from winsmith.resolve.blockers import explained  # slow to import
+    from winsmith.resolve.no_answer import explained  # slow to import
 
     raise explained(failure, resolver, verbose=options.verbose) from failure
 

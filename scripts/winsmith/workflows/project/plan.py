@@ -60,7 +60,7 @@ class Plan:
 
 
 def make_plan(inquiry: Inquiry, base: CondaBase) -> Plan:
-    from winsmith.resolve.blockers import older_releases  # slow to import
+    from winsmith.resolve.older_releases import older_releases  # slow to import
 
     resolver = inquiry.resolver(base.python, lambda: base.records, base.provided)
     locations, team = inquiry.options.locations, None
