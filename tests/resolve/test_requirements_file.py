@@ -95,3 +95,15 @@ def test_includes_have_a_limit(read, tmp_path):
 def test_a_bad_include(read, text, message):
     with pytest.raises(UsageError, match=message):
         read(text)
+
+
+def test_an_index_after_a_requirement_counts_as_an_extra_one(read):
+    found = read(
+        f"ours==1 --index-url=https://team.example/simple --hash=sha256:{HASH}\n"
+        "torch ; os_name == 'nt' -i https://download.pytorch.org/whl/cu121 -f 'my wheels'\n"
+    )
+    assert found.requirements[0] == f"ours==1 --hash=sha256:{HASH}"
+    assert "torch ; os_name == 'nt'" in found.requirements
+    assert (found.indexes.main, found.indexes.extra) == (None, ["https://team.example/simple"])
+    assert list(found.vendors) == ["https://download.pytorch.org/whl/cu121"]
+    assert len(found.indexes.links) == 1 and not found.arguments

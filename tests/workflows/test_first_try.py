@@ -212,11 +212,12 @@ def test_a_workspace_with_only_named_environments_offers_them(project, sync):
     for version in ("1.0", "2.0"):
         project.wheel("hub", version)
     Path("pixi.toml").write_text(
-        "[workspace]\nchannels = ['conda-forge']\nplatforms = ['linux-64', 'win-64']\n"
+        "[workspace]\nchannels = ['conda-forge']\n"
+        "platforms = [{ name = 'new', platform = 'linux-64', glibc = '2.34' }, 'win-64']\n"
         "[feature.asr.pypi-dependencies]\napp = '*'\n"
         "[feature.asr.pypi-options.dependency-overrides]\nhub = '==2.0'\n"
         "[feature.cpu.dependencies]\npython = '3.13.*'\n"
-        "[feature.rocm]\nplatforms = ['linux-64']\n[environments]\n"
+        "[feature.rocm]\nplatforms = ['new']\n[environments]\n"
         "main = { features = ['asr', 'cpu'], no-default-feature = true }\namd = ['asr', 'rocm']\n",
         "utf-8",
     )
@@ -274,3 +275,8 @@ def test_pins_that_contradict_each_other_get_lines_that_work(project, sync):
     sync("\n".join(["shaper==1.0", "drawer", *edits]))
     project.wheel("rival", "1.0", "bidi<2")
     assert "finds an answer" not in sync("shaper\nrival", code=1).err
+
+
+def test_a_line_that_uv_refuses_is_quoted_though_the_file_was_rewritten(project, sync):
+    said = sync("\ufeffsix\nidna==3 --no-deps\n", code=2).err
+    assert "the line `idna==3 --no-deps`" in said and "requirements.txt:" not in said

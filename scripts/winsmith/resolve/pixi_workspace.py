@@ -31,6 +31,7 @@ from winsmith.resolve.requirements_file import read_lines
 _MACHINES = {WIN_64: "AMD64", WIN_ARM64: "ARM64"}
 _INDEX_OPTIONS = ("index-url", "extra-index-urls", "find-links")
 _OVERRIDES = "dependency-overrides"
+_LISTS = {"dependencies", "pypi-dependencies"}
 
 
 def read_workspace(path: Path, found: Dependencies, drops_builds: bool) -> None:
@@ -70,14 +71,15 @@ def read_workspace(path: Path, found: Dependencies, drops_builds: bool) -> None:
 def _features(manifest: Manifest, groups: Sequence[str], path: Path) -> list[Table]:
     """Many workspaces leave the default environment empty, and have only named ones."""
     default = manifest.features_of(DEFAULT)
-    features = [table_in(table_in(manifest.root, "feature"), name) for name in groups] + default
-    if manifest.is_pyproject or _lists_anything(default):
+    named = table_in(manifest.root, "feature")
+    features = [table_in(named, name) for name in groups] + default
+    if manifest.is_pyproject or _keys(default) & _LISTS:
         return features
     others = {
-        name: manifest.feature_names(name)
+        name: [each for each in manifest.feature_names(name) if _keys([table_in(named, each)])]
         for platform in PLATFORMS
         for name in manifest.environments(platform.subdir)
-        if _lists_anything(manifest.features_of(name))
+        if _keys(manifest.features_of(name)) & _LISTS
     }
     if others and not groups:
         choices = (
@@ -92,14 +94,11 @@ def _features(manifest: Manifest, groups: Sequence[str], path: Path) -> list[Tab
     return next(map(manifest.features_of, same), features)
 
 
-def _lists_anything(features: list[Table]) -> bool:
-    return any(
-        table_in(table, key)
-        for feature in features
-        for platform in PLATFORMS
-        for table in targets_of(feature, platform.subdir).values()
-        for key in ("dependencies", "pypi-dependencies")
-    )
+def _keys(features: list[Table]) -> set[str]:
+    """Of what they hold for Windows, apart from where they apply."""
+    tables = (t for f in features for p in PLATFORMS for t in targets_of(f, p.subdir).values())
+    filled = {key for table in tables for key in table if table[key]}
+    return filled - {"platforms", "target", "system-requirements"}
 
 
 def _channel(entry: str, environment: Environment) -> str:

@@ -32,6 +32,9 @@ _EDITABLE = re.compile(r"(-e\s*|--editable[=\s]\s*)?(.*)")
 _NAMED = re.compile(r"(?P<name>[\w.-]+)\s*(?:\[[^\]]*\])?\s*(?:@\s*|(?=[<>=!~;(]|--|$))")
 _PLACE = re.compile(r"(.+?)((?:\[[\w\s,.-]*\])?(?:\s*;.*|\s+--.*)?)")
 _OPTION = re.compile(r"(--[\w-]+|-\w)=?(.*)")
+_PLACE_OPTION = re.compile(
+    r"""\s+(?:-[if]|--(?:extra-)?index-url|--find-links|--trusted-host)[=\s]\s*(?:".*?"|'.*?'|\S+)"""
+)
 _SHORT = {"-r": "--requirement", "-c": "--constraint", "-i": "--index-url", "-f": "--find-links"}
 _FLAGS = ("--pre", "--no-index", "--prefer-binary", "--require-hashes")
 _LEFT_TO_UV = ("--no-binary", "--prefer-binary", "--trusted-host", "--use-feature")
@@ -99,10 +102,12 @@ class _Reader:
             line = expand_variables(written)
             self.is_rewritten |= line != written  # uv fills in only those in addresses
             if not line.startswith("-") or line.startswith(("-e", "--editable")):
-                into.append(self._requirement(line))
-                continue
-            options = list(_options(line))
-            self.is_rewritten |= len(options) > 1 or "\\" in line
+                into.append(self._requirement(_PLACE_OPTION.sub("", line)))
+                options = list(_trailing_options(line))
+                self.is_rewritten |= bool(options)
+            else:
+                options = list(_options(line))
+                self.is_rewritten |= len(options) > 1 or "\\" in line
             for name, value in options:
                 if name in ("--requirement", "--constraint") and value:
                     kind = self.constraints if name == "--constraint" else self.requirements
@@ -218,3 +223,13 @@ def _options(line: str) -> Iterator[tuple[str, str]]:
             continue
         name = _SHORT.get(option[1], option[1])
         yield name, option[2] or ("" if name in _FLAGS else next(words, ""))
+
+
+def _trailing_options(requirement: str) -> Iterator[tuple[str, str]]:
+    """As in `torch --index-url URL`, which pip ignores and uv refuses.
+
+    Ignoring it could let a public package replace a private one. It can't be meant as the only
+    index of the other lines, so it counts as an extra one.
+    """
+    for name, value in _options("".join(_PLACE_OPTION.findall(requirement))):
+        yield "--extra-index-url" if name == "--index-url" else name, value

@@ -215,9 +215,23 @@ def _compile(request: Request, options: list[str]) -> tuple[str, str]:
     if noted := list(map(json.loads, read_text(unbuilt).splitlines())):
         sources = {key: Source(key, Path(tree), editable) for key, tree, editable in noted}
         raise UnbuiltSourcesError(list(sources.values()))
-    account = "uv says: " + said.strip().removeprefix("error: ")
+    account = "uv says: " + _with_lines_quoted(said, work).strip().removeprefix("error: ")
     if "No solution found" in said or MISSING_FILE in said:
         raise NoSolutionError(account, log)
     if _NO_CONNECTION.search(said) and "certificate" not in said:
         raise UnreachableError(account)
     raise (UsageError if _USERS_FAULT.search(said) else WinsmithError)(account)
+
+
+def _with_lines_quoted(said: str, work: Path) -> str:
+    """A place in one of winsmith's scratch files would tell the user nothing."""
+
+    def quote(place: re.Match[str]) -> str:
+        lines = read_text(work / place[1]).split("\n")
+        return f"the line `{redact(lines[int(place[2]) - 1])}`"
+
+    return re.sub(
+        rf"(?:{re.escape(str(work.parent))}|\S*)[/\\]{work.name}[/\\](\w+\.txt):(\d+):\d+",
+        quote,
+        said,
+    )
