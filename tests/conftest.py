@@ -8,7 +8,7 @@ from hypothesis import settings
 from support.projects import make_project
 from support.wheels import serve_index
 from winsmith.base import addresses
-from winsmith.base.files import read_toml
+from winsmith.base.files import read_toml, write_text
 from winsmith.base.paths import DATA
 from winsmith.cli import main
 from winsmith.conda import logins
@@ -45,6 +45,23 @@ def no_logins_from_other_tests():
     addresses._known.clear()
     addresses._as_written.clear()
     logins._channels.clear()
+
+
+@pytest.fixture(scope="session")
+def empty_channel(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("empty-channel")
+    for subdir in ("noarch", "win-64", "win-arm64"):
+        write_text(folder / subdir / "repodata.json", "{}")
+    return folder
+
+
+@pytest.fixture(autouse=True)
+def no_conda_forge_for_quick_tests(request, empty_channel):
+    """They are to need no network, and commands such as `add` look names up there."""
+    with pytest.MonkeyPatch.context() as patch:
+        if {"integration", "slow"}.isdisjoint(mark.name for mark in request.node.iter_markers()):
+            patch.setenv("WINSMITH_CHANNEL_CONDA_FORGE", str(empty_channel))
+        yield
 
 
 @pytest.fixture

@@ -9,6 +9,7 @@ from support.sources import write_project
 from support.wheels import conda_files, sha256
 from winsmith.channel import evidence
 
+pytestmark = pytest.mark.integration  # rattler-build may have to be fetched
 WIN_64_WHEEL = "cp313-cp313-win_amd64"
 PATCH = "--- a/src/acme.py\n+++ b/src/acme.py\n@@ -1 +1 @@\n-old\n+new\n"
 
