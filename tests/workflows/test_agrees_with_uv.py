@@ -13,6 +13,7 @@ from packaging.version import Version
 from uv import find_uv_bin
 
 from support import windows
+from winsmith.base.paths import own_folder
 from winsmith.base.platforms import WIN_64
 from winsmith.environments.lock.lockfile import read_lock
 from winsmith.pypi.settings import DEFAULT_INDEX, addresses
@@ -123,7 +124,7 @@ def uv(*words):
 
 def chosen_by_uv(*words):
     """For the release of Python that `sync` locked."""
-    packages = read_lock(Path("envs/default/winsmith.lock"))[str(WIN_64)].packages
+    packages = read_lock(own_folder("envs") / "default/winsmith.lock")[str(WIN_64)].packages
     python = next(package.version for package in packages if package.name == "python")
     target = ["--python-platform", "x86_64-pc-windows-msvc", "--python-version", python]
     lines = uv("pip", "compile", *words, *target, "--no-header", "--no-annotate").splitlines()

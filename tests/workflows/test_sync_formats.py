@@ -122,6 +122,9 @@ def test_pylock_gives_its_versions(project, sync):
     sync()
     assert locked() == {"one": "1.0"}
     assert "has no group 'dev'" in sync(None, "--group", "dev", code=2).err
+    Path("uv.toml").write_text("override-dependencies = ['one>=1']", "utf-8")
+    sync(None, "--update")
+    assert locked() == {"one": "1.0"}
 
 
 def test_poetry_with_and_without_its_lock(project, sync, three_projects):

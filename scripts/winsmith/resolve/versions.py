@@ -254,7 +254,8 @@ class Resolver:
                 ),
             }
             lines[""] += self._taken_for_granted()
-            lines["--constraints"] += [] if dependencies.lock_is_whole else locked
+            # An override in the user's settings replaces a requirement, but not a constraint.
+            lines["--constraints"] += [line for line in locked if not line.startswith("-e ")]
             if additions.provided:
                 lines[""].append(
                     self._empty_wheels(additions.provided, stack.enter_context(work_folder()))
