@@ -1,8 +1,8 @@
 """An installed winsmith follows the team guide as a Windows program.
 
 On Windows nothing is replaced. Under Wine, conda-forge is a folder, rattler-build's engine stands
-in for rattler-build.exe, and the step that needs pixi is left out. What winsmith writes under Wine
-is compared with what it writes on Linux.
+in for rattler-build.exe, and the steps that need pixi are left out or done on Linux. What winsmith
+writes under Wine is compared with what it writes on Linux.
 """
 
 import json
@@ -142,14 +142,18 @@ def make_packages(team):
 def on_linux(team, *commands):
     """The folder of the same project, synced and then given these commands on Linux."""
     project = new_project(team.project.with_name("linux"), team.extra)
-    variables = os.environ | {"WINSMITH_CHANNEL_CONDA_FORGE": str(team.mirror)}
     for command in ([*SYNC, "--no-verify"], *commands):
-        run_winsmith(*command, cwd=project, env=variables)
+        run_on_linux(team, project, command)
     return project
 
 
-def compare_with_linux(team, *further_commands):
-    expected = written_in(on_linux(team, *PACKAGING, *further_commands))
+def run_on_linux(team, project, command):
+    variables = os.environ | {"WINSMITH_CHANNEL_CONDA_FORGE": str(team.mirror)}
+    run_winsmith(*command, cwd=project, env=variables)
+
+
+def compare_with_linux(team):
+    expected = written_in(on_linux(team, *PACKAGING))
     assert {".lock", ".conda", ".zip"} < {Path(name).suffix for name in expected}
     assert written_in(team.project) == expected
 
@@ -197,9 +201,11 @@ def test_the_whole_guide(tmp_path, extra):
     team, share = Team(tmp_path, extra), tmp_path / "le pärtage"
     sync_and_run(team)
     make_packages(team)
-    team.winsmith(*CREATE)
     if UNDER_WINE:
-        compare_with_linux(team, CREATE)
+        compare_with_linux(team)
+        run_on_linux(team, team.project, CREATE)
+    else:
+        team.winsmith(*CREATE)
     verify_and_publish(team, share)
     install_as_a_colleague(team, share)
 
