@@ -11,6 +11,7 @@ from support.projects import replace_runner_for
 from support.sources import write_project
 from winsmith.base.files import sha256_of, write_text
 from winsmith.base.platforms import WIN_64, WIN_ARM64
+from winsmith.build.compilers import build_platform
 
 pytestmark = pytest.mark.slow
 REPORT = """
@@ -68,12 +69,13 @@ def start(tmp_path, monkeypatch):
     """Enters an empty project with a cache of its own. Wine stays in the usual cache."""
 
     def run(platform):
-        runner = windows.runner(platform)
-        replace_runner_for(monkeypatch, lambda _: runner)
+        # An ARM64 project is built by an x64 Python.
+        runners = {each: windows.runner(each) for each in (platform, build_platform(platform))}
+        replace_runner_for(monkeypatch, runners.get)
         (tmp_path / "maker/project").mkdir(parents=True)
         monkeypatch.chdir(tmp_path / "maker/project")
         monkeypatch.setenv("WINSMITH_CACHE", str(tmp_path / "maker/cache"))
-        return runner
+        return runners[platform]
 
     return run
 

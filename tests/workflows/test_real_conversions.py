@@ -6,6 +6,7 @@ from support import windows
 from support.built import run_winsmith
 from support.projects import locked
 from winsmith.base.platforms import WIN_64
+from winsmith.conda import base_channel
 
 pytestmark = pytest.mark.slow
 # Each library starts its own OpenMP runtime, and two different ones would abort the process.
@@ -60,7 +61,10 @@ def test_ctranslate2_works_beside_numpy(create):
 def test_each_project_arrives_at_its_version_and_takes_no_other_softwares_name(create):
     python = create(*(f"{name}=={version}" for name, version in PINS.items()))
     assert python(VERSIONS, *PINS).split() == list(PINS.values())
-    assert locked()["tk"].endswith(" conda-forge") and "pandoc" not in wheels_made_packages()
+    assert locked()["tk"].endswith(" conda-forge") and "tk.pypi" in wheels_made_packages()
+    # Not every mirror of conda-forge has the program pandoc.
+    is_taken = bool(base_channel.records(["pandoc"], WIN_64))
+    assert ("pandoc.pypi" if is_taken else "pandoc") in wheels_made_packages()
 
 
 def test_no_icu_comes_with_pyside6_to_hide_that_of_windows(create):

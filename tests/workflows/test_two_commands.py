@@ -5,6 +5,8 @@ test_team_guide.py does it for a smaller set.
 
 import re
 import shutil
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -39,12 +41,24 @@ def model_folder():
     return cached_folder("tests", "all-MiniLM-L6-v2", fill)
 
 
+def create_on_substitutes(*arguments, cwd):
+    """They lack most of Python's libraries and part of the C++ runtime, so `check` must object."""
+    command = [sys.executable, "-m", "winsmith", *map(str, arguments)]
+    done = subprocess.run(command, cwd=cwd, capture_output=True, errors="replace", check=False)
+    assert set(re.findall(r"(?m)^error: (.*)", done.stderr)) == {
+        "missing-dll in onnxruntime",
+        "missing-dll in python",
+        "train fails the check for win-arm64. The lock is kept.",
+    }
+    return done.stdout
+
+
 def create_and_run(folder, requirements, platform, *command):
     (folder / "requirements.txt").write_text("\n".join(requirements.split()), "utf-8")
     target = ("--platform", platform)
     channels = [word for each in windows.extra_channels(platform) for word in ("--channel", each)]
     create = ("env", "create", "train", "-r", "requirements.txt", *target, *channels)
-    table = run_winsmith(*create, cwd=folder)
+    table = (create_on_substitutes if channels else run_winsmith)(*create, cwd=folder)
     run = ("run", "train", *target, "--timeout", 900, "--", "python", *command)
     return table, run_winsmith(*run, cwd=folder)
 
