@@ -10,6 +10,7 @@ from pathlib import Path
 from winsmith.base.files import digest_of, write_text
 from winsmith.base.platforms import Platform
 from winsmith.base.process import run_logged
+from winsmith.conda.prefix import UnsolvableError
 from winsmith.conda.tools import tool
 from winsmith.toolchain import msvc, runtime, zig
 from winsmith.toolchain.msvc import ToolchainUnavailableError
@@ -60,13 +61,17 @@ def build_project(
 
 def cmake_for(platform: Platform) -> CMake:
     """CMake and Ninja from conda-forge, with MSVC where it is installed, or else our compiler."""
+    try:
+        program, ninja = tool("cmake", CMAKE), tool("ninja", CMAKE)
+    except UnsolvableError as error:
+        lack = f"the base channel lacks {' or '.join(CMAKE)} for this machine"
+        raise ToolchainUnavailableError(f"{lack}.\n{error}") from error
     if studio := visual_studio(platform):
         env = msvc.compiler_environment(studio, platform, os.environ)
     else:
         env = {name: value for name, value in os.environ.items() if name not in _HOST_VARIABLES}
         env["CMAKE_TOOLCHAIN_FILE"] = str(toolchain_file(platform))
-    program = tool("cmake", CMAKE)
-    env["PATH"] = os.pathsep.join([str(tool("ninja", CMAKE).parent), env.get("PATH", "")])
+    env["PATH"] = os.pathsep.join([str(ninja.parent), env.get("PATH", "")])
     return CMake(program, env)
 
 
