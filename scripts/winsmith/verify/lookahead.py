@@ -78,7 +78,7 @@ def likely_sources(site: Path, modules: Sequence[str]) -> list[Path]:
 
 def _imports_in(file: Path, package: str) -> list[str]:
     """The modules that a file's top level names, and other names that may be modules."""
-    found = []
+    found: list[str] = []
     text = _NOT_RUN_ON_IMPORT.sub("", "\n" + file.read_text("utf-8", "replace"))
     for origin, listed in _IMPORT.findall(text):
         names = re.findall(r"\w[\w.]*", re.sub(r"#.*| as \w+", "", listed))
