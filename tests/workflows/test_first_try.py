@@ -274,7 +274,7 @@ def test_pins_that_contradict_each_other_get_lines_that_work(project, sync):
     assert sorted(edits) == ["bidi>=2", "fonts<2"]
     sync("\n".join(["shaper==1.0", "drawer", *edits]))
     project.wheel("rival", "1.0", "bidi<2")
-    assert "finds an answer" not in sync("shaper\nrival", code=1).err
+    assert "In place of" not in sync("shaper\nrival", code=1).err
 
 
 def test_a_line_that_uv_refuses_is_quoted_though_the_file_was_rewritten(project, sync):

@@ -302,3 +302,12 @@ def test_an_unpacked_sdist_keeps_its_version(sync):
     write_project(Path(), "app", "2.0", setup=setup)
     Path("PKG-INFO").write_text("Name: app\nVersion: 2.0\n", "utf-8")
     assert (sync("-e .").site / "app-2.0.dist-info").is_dir()
+
+
+def test_pylock_with_a_file_and_a_folder(project, sync):
+    shutil.copy(project.wheel("near"), ".")
+    write_project(Path("lib"), "lib", pyproject='[project]\nname = "lib"\nversion = "1.0"\n')
+    Path("in.txt").write_text("./near-1.0-py3-none-any.whl\n./lib", "utf-8")
+    uv(project, "pip", "compile", "in.txt", "--universal", "-o", "pylock.toml")
+    sync()
+    assert locked() == {"near": "1.0", "lib": "folder"}

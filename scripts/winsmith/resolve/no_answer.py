@@ -9,10 +9,7 @@ from packaging.version import Version
 from winsmith.base.errors import UsageError, WinsmithError
 from winsmith.formats.requirements import split_python, without_local
 from winsmith.formats.tags import PYTHONS
-from winsmith.pypi.releases import (
-    describe_release,
-    file_for,
-)
+from winsmith.pypi.releases import describe_release, file_for
 from winsmith.pypi.settings import vendor_indexes
 from winsmith.resolve.blockers import (
     NAME,
@@ -53,7 +50,7 @@ def explained(
         lines += map(str, dict.fromkeys(obstacles.lacking.values()))
     advice = list(_ways_on(blockers, resolver)) if is_users else []
     if is_users and not dependencies.lock and (edits := _edits_past_conflict(obstacles, resolver)):
-        advice.append(f"uv finds an answer if your file has {' and '.join(edits)} instead.")
+        advice.append(f"In place of what your file has, try {' and '.join(edits)}.")
     target = f"the requirements can't be met on {resolver.platform} with Python {resolver.python}."
     kind = UsageError if dependencies.lock else NoSolutionError
     return kind("\n".join([target, *(lines or [str(failure)]), *advice]))
