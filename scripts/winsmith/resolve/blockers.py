@@ -3,6 +3,7 @@
 import re
 from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import partial
 
 from packaging.specifiers import InvalidSpecifier, SpecifierSet
 
@@ -76,7 +77,8 @@ def blockers_in(obstacles: Obstacles, resolver: Resolver) -> list[Blocker]:
         failure = obstacles.lacking[project]
         user, wheels = user_of(project, failure.log), windows_wheels(project, "pypi")
         wanted = _wanted(project, failure)
-        is_listed = any(without_local(wanted).contains(v, True) for v in listed_versions(project))
+        allows = partial(without_local(wanted).contains, prereleases=True)
+        is_listed = any(map(allows, wheels)) or any(map(allows, listed_versions(project)))
         return Blocker(project, wanted, user, is_listed, wheels)
 
     projects = sorted(obstacles.lacking.keys() - resolver.dependencies.missing_files)

@@ -14,8 +14,8 @@ from packaging.requirements import InvalidRequirement, Requirement
 from packaging.utils import canonicalize_name
 
 from winsmith.formats import modules
+from winsmith.formats.wheel import SITE_PACKAGES
 
-_SITE_PACKAGES = "Lib/site-packages"
 _SOURCE_PATTERNS = ("*.py", "*/__init__.py", "*/*/__init__.py", "*/*/*/__init__.py")
 
 
@@ -47,7 +47,7 @@ class Project:
 
 def installed_projects(prefix: Path, names: set[str]) -> dict[str, Project]:
     """Those of the canonical `names` that the prefix holds."""
-    site, found = prefix / _SITE_PACKAGES, {}
+    site, found = prefix / SITE_PACKAGES, {}
     for name in names:
         for distribution in distributions(name=name, path=[str(site)]):
             origin = json.loads(distribution.read_text("direct_url.json") or "{}")
